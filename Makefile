@@ -1,0 +1,38 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint benchmarks clean
+
+demo: $(VENV)/.product
+	$(BIN)/segtool wavelet-em samples/coffee.png --labels samples/coffee_strokes.png --connected -o demo-out/wavelet-em
+	$(BIN)/segtool wavelet-em samples/phantom.tif samples/cells.png -o demo-out/wavelet-em
+	$(BIN)/segtool dp-mrf samples/phantom.tif samples/coffee.png -o demo-out/dp-mrf
+	$(BIN)/segtool hdp samples/collection -c configs/hdp-categories.yaml -o demo-out/hdp
+	$(BIN)/segtool report demo-out
+
+test: $(VENV)/.tests
+	$(BIN)/python -m pytest -q -n auto --dist loadfile
+
+lint: $(VENV)/.tests
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmarks: $(VENV)/.product
+	$(BIN)/python -m pip install -q --only-binary :all: -e ".[benchmarks]"
+	$(BIN)/python benchmarks/run.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.product: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q --only-binary :all: -e .
+	touch $@
+
+$(VENV)/.tests: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q --only-binary :all: -e ".[test,lint]"
+	touch $@ $(VENV)/.product
+
+clean:
+	rm -rf $(VENV) demo-out samples/sweep

@@ -1,0 +1,166 @@
+"""segtool hdp: one fit for a whole batch, then each image's results and collection.json."""
+
+import contextlib
+import itertools
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from dataclasses import replace
+from functools import partial, reduce
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from segtool import __version__
+from segtool.batch.plan import Job, fingerprint, is_current
+from segtool.batch.pool import processes
+from segtool.batch.run import PROCESS_BYTES, budgeted, remote, saved_model
+from segtool.batch.store import Outcome, Run, explain, fail, store
+from segtool.batch.train import check_bands, check_joint_output, joint_stamp
+from segtool.errors import SegtoolError, UsageError
+from segtool.io import names
+from segtool.io.atomic import json_text, write_text
+from segtool.io.modelfile import save_model
+from segtool.io.stamp import digest, read_stamp
+from segtool.methods import dirichlet
+from segtool.models.moments import Moments
+from segtool.result import Segmentation
+from segtool.settings import Settings
+from segtool.workers import Progress, Workers
+
+
+def _group_names(jobs: Sequence[Job], groups: Any) -> list[str]:
+    if groups == "image":
+        return [job.name.as_posix() for job in jobs]
+    if groups == "folder":
+        return [job.name.parts[0] if len(job.name.parts) > 1 else job.source.absolute().parent.name for job in jobs]
+    if not isinstance(groups, Path):
+        raise UsageError("groups must be image, folder or a CSV file")
+    from segtool.io.groups import read_groups
+
+    return read_groups(groups, [job.source for job in jobs])
+
+
+def _examine(settings: Settings, job: Job) -> tuple[str, str]:
+    """Why the file cannot be read, or else digests of its pixels and of its files."""
+    try:
+        return "", job.checked_scene(settings).digest() + digest(job.content())
+    except (SegtoolError, OSError, MemoryError) as error:
+        return explain(error), ""
+
+
+def _write(run: Run, mark: str, began: float, workers: Workers, item: tuple[Job, Segmentation]) -> Outcome:
+    job, fitted = item
+    try:
+        image = job.open(run.settings)
+        return store(job, run, image, replace(fitted, scene=image.scene), lambda: mark, workers, began)
+    except Exception as error:
+        return fail(job, explain(error), run.settings)
+
+
+class Collection:
+    def __init__(self, arguments: Sequence[Path], jobs: list[Job], run: Run) -> None:
+        self.arguments, self.jobs, self.run, self.settings = arguments, jobs, run, run.settings
+        self.summary = self.settings.output / names.COLLECTION
+        sound = [job for job in jobs if not job.problem]
+        self.group_of = dict(zip(sound, _group_names(sound, self.settings.groups), strict=True)) if sound else {}
+        if sound:
+            check_bands(sound)
+        for target in filter(None, (self.summary, self.settings.save_model)):
+            check_joint_output(target, arguments, jobs, self.settings)
+
+    @contextlib.contextmanager
+    def _workers(self) -> Iterator[Workers]:
+        count = min(budgeted(self.settings, PROCESS_BYTES), len(self.jobs))
+        with remote(self.jobs, self.settings) as cluster:
+            if cluster or count < 2:
+                yield cluster or Workers(budgeted(self.settings, PROCESS_BYTES))
+                return
+            with processes(count) as pool:
+                yield Workers(count, pool)
+
+    def outcomes(self, progress: Progress | None) -> Iterator[Outcome]:
+        try:
+            with self._workers() as workers:
+                yield from self._outcomes(workers, progress)
+        except BrokenExecutor:
+            raise SegtoolError("a worker process was killed, most likely for memory; lower --jobs") from None
+
+    def _is_current(self, jobs: list[Job], mark: str) -> bool:
+        stamps = [read_stamp(path) for path in (self.summary, self.settings.save_model) if path]
+        return all(stamp and stamp.fingerprint == mark for stamp in stamps) and all(
+            is_current(job, mark) for job in jobs
+        )
+
+    def _outcomes(self, workers: Workers, progress: Progress | None) -> Iterator[Outcome]:
+        began, settings, contents = time.perf_counter(), self.settings, {}
+        for job, (problem, content) in zip(self.jobs, workers.map(partial(_examine, settings), self.jobs), strict=True):
+            if problem:
+                yield fail(job, problem, settings)
+            else:
+                contents[job] = content
+        if not contents:
+            return
+        jobs = list(contents)
+        order, groups = dirichlet.canonical_order(list(contents.values()), [self.group_of[job] for job in jobs])
+        jobs = [jobs[i] for i in order]
+        mark = fingerprint(self.run.command, settings, [(contents[job], self.group_of[job]) for job in jobs])
+        if settings.resume and self._is_current(jobs, mark):
+            yield from (Outcome(job, skipped=True) for job in jobs)
+            return
+
+        scenes, model = [job.open(settings).scene for job in jobs], saved_model(settings)
+        if model:
+            fitted = [dirichlet.applied(scene, model, settings) for scene in scenes]
+        else:
+            fitted = dirichlet.segment_jointly(scenes, groups, settings, replace(workers, progress=progress))
+        details, classes = fitted[0].details, fitted[0].classes
+        if settings.save_model and fitted[0].model:
+            save_model(settings.save_model, fitted[0].model, joint_stamp(self.arguments, settings.save_model, mark))
+        own = {key: value for key, value in details.items() if key != "traces"}
+        items = [
+            (job, replace(each, details=own | {"group": self.group_of[job]}, model=None))
+            for job, each in zip(jobs, fitted, strict=True)
+        ]
+        self.summary.unlink(missing_ok=True)
+        total = Moments.empty(len(classes), jobs[0].bands)
+        small = workers.map(
+            partial(_write, self.run, mark, began, Workers()), [item for item in items if not item[0].streamed]
+        )
+        large = (_write(self.run, mark, began, workers, item) for item in items if item[0].streamed)
+        shares: dict[str, Any] = {}
+        for outcome in itertools.chain(small, large):
+            if outcome.moments:
+                total = total.joined(outcome.moments)
+                entry = shares.setdefault(self.group_of[outcome.job], {"images": [], "pixels": 0})
+                entry["images"].append(outcome.job.name.as_posix())
+                entry["pixels"] += outcome.moments.count
+            yield outcome
+        if shares:
+            self._summarise(classes, total, shares, details, mark, time.perf_counter() - began)
+
+    def _summarise(
+        self,
+        classes: list[Any],
+        moments: Moments,
+        groups: dict[str, Any],
+        details: dict[str, Any],
+        mark: str,
+        seconds: float,
+    ) -> None:
+        for entry in groups.values():
+            pixels = entry.pop("pixels")
+            entry["images"].sort()
+            entry["shares"] = {str(each.id): n / max(pixels.sum(), 1) for each, n in zip(classes, pixels, strict=True)}
+        document = {
+            "command": self.run.command,
+            "version": __version__,
+            "seconds": round(seconds, 3),
+            "classes": [each.described(int(moments.count[k]), moments.pick(k)) for k, each in enumerate(classes)],
+            "groups": dict(sorted(groups.items())),
+            **details,
+            "settings": self.settings.as_dict(self.run.command),
+            "stamp": joint_stamp(self.arguments, self.summary, mark)._asdict(),
+        }
+        write_text(self.summary, json_text(document))

@@ -1,0 +1,138 @@
+"""Finding inputs, and the label, score and mask files that go with them."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from segtool.errors import UsageError
+from segtool.io import names
+from segtool.io.names import fold
+from segtool.io.stamp import read_stamp
+
+
+class Found(NamedTuple):
+    path: Path
+    name: Path  # within the folder that was given, less the extension
+
+
+def _is_own_output(path: Path) -> bool:
+    return path.name.endswith(tuple(f".{ending}" for ending in names.RESULTS)) and read_stamp(path) is not None
+
+
+def walk(
+    folder: Path, wanted: Callable[[Path], bool] = names.is_image, above: frozenset[Path] = frozenset()
+) -> Iterator[Path]:
+    """Files below `folder`, in order, hidden ones aside. A Zarr store counts as a file."""
+    if (real := folder.resolve()) in above:  # a link back to a parent
+        return
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError as error:
+        raise UsageError(f"{folder}: {error.strerror}") from None
+    for entry in entries:
+        path = folder / entry.name
+        if entry.name.startswith(".") or entry.name == "__MACOSX":
+            continue
+        if entry.is_dir() and not names.is_zarr(path):
+            yield from walk(path, wanted, above | {real})
+        elif wanted(path) and (entry.is_file() or entry.is_dir() or entry.is_symlink()):
+            yield path
+
+
+def is_folder(path: Path) -> bool:
+    if not path.exists():
+        raise UsageError(f"{path}: no such file or folder")
+    return path.is_dir() and not names.is_zarr(path)
+
+
+def find_inputs(arguments: Sequence[Path], partners: Sequence[Path] = ()) -> list[Found]:
+    """Images, sorted by name. Folder searches skip segtool's outputs, and whatever lies in `partners`."""
+    found: dict[tuple[Path, Path], Found] = {}
+    for argument in arguments:
+        if is_folder(argument):
+            root = argument.resolve()
+            inside = [p.resolve() for p in partners if root in p.resolve().parents]
+            paths = (p for p in walk(argument) if not _is_own_output(p))
+            paths = (p for p in paths if not any((root / p.relative_to(argument)).is_relative_to(q) for q in inside))
+            entries = [Found(path, names.stem(path.relative_to(argument))) for path in paths]
+        else:
+            entries = [Found(argument, names.stem(Path(Path(os.path.abspath(argument)).name)))]
+        for entry in entries:
+            found.setdefault((entry.name, entry.path.resolve()), entry)
+    if not found:
+        raise UsageError(
+            f"no images in {', '.join(map(str, arguments))}; segtool reads PNG, JPEG, TIFF, NIfTI, Zarr and more"
+        )
+    return [found[key] for key in sorted(found)]
+
+
+class Partners:
+    """The files of a folder, indexed by the input names that each could belong to."""
+
+    def __init__(self, folder: Path, option: str) -> None:
+        self.folder, self.option = folder, option
+        self.by_name: dict[str, list[tuple[str, Path]]] = defaultdict(list)
+        for path in walk(folder):
+            name = names.stem(path.relative_to(folder))
+            if path.name.endswith(f".{names.OVERLAY}"):
+                continue
+            whole = name.as_posix()
+            # A suffix starts with a letter: b_mask belongs to b, but b_2 is another image.
+            starts = [match.start() for match in re.finditer(r"[-_. ]+(?=[^\W\d_][^/]*$)", whole)]
+            for end in (len(whole), *starts):
+                self.by_name[fold(whole[:end])].append((whole[end:], path))
+
+    def candidates(self, entry: Found, others: set[str]) -> list[Path]:
+        """`others` holds the folded names of all the inputs; a file goes to the longest name that fits it."""
+        name, parents = entry.name, entry.path.resolve().parts[: -len(entry.name.parts)]
+        # A file given by itself finds its partner under its own folders' names too; an OME-TIFF, without its `.ome`.
+        keys = [
+            Path(*parents[len(parents) - depth :], name).as_posix() for depth in range(min(len(parents) - 1, 4), -1, -1)
+        ]
+        for key in (*keys, name.as_posix().removesuffix(".ome")):
+            listed = [
+                (suffix, path)
+                for suffix, path in self.by_name.get(fold(key), [])
+                if path.resolve() != entry.path.resolve()
+                and not any(fold(key + suffix[: m.end()]) in others for m in re.finditer(r"[^\W_]+", suffix))
+                and not suffix.endswith(".labels" if self.option == "--scores" else ".probs")
+            ]
+            if listed:
+                same_case = [(suffix, path) for suffix, path in listed if path.name.startswith(name.name)] or listed
+                return [path for suffix, path in same_case if not suffix] or [path for _, path in same_case]
+        return []
+
+    def of(self, entry: Found, others: set[str]) -> Path:
+        paths = self.candidates(entry, others)
+        if not paths:
+            raise UsageError(
+                f"{entry.path}: no {self.option} file for it; add {self.folder / entry.name}.png, or {entry.name.name}_mask.png beside that"
+            )
+        if len(paths) > 1:
+            raise UsageError(f"{entry.path}: both {paths[0]} and {paths[1]} could be its {self.option} file; keep one")
+        return paths[0]
+
+
+def without_partners(inputs: list[Found], folders: Sequence[Path]) -> list[Found]:
+    """Where partners lie among the images (b.png, b_mask.png), they are not inputs themselves."""
+    taken: set[Path] = set()
+    for folder in folders:
+        if folder.is_dir() and any(folder.resolve() in entry.path.resolve().parents for entry in inputs):
+            partners = Partners(folder, "")
+            taken |= {
+                p.resolve()
+                for entry in inputs
+                for p in partners.candidates(entry, set())
+                if names.stem(p).name != entry.name.name
+            }
+    return [entry for entry in inputs if entry.path.resolve() not in taken]
+
+
+def pair(inputs: list[Found], source: Path | None, option: str) -> list[Path | None]:
+    if source is None or not is_folder(source):
+        return [source] * len(inputs)
+    partners, others = Partners(source, option), {fold(entry.name.as_posix()) for entry in inputs}
+    return [partners.of(entry, others) for entry in inputs]

@@ -1,0 +1,176 @@
+"""Running wavelet-em or dp-mrf over a batch: small files side by side, large ones block by block."""
+
+import contextlib
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from segtool.batch.plan import DEFAULT_OUTPUT, PARTNERS, Job, check_outputs, fingerprint, is_current, make_jobs
+from segtool.batch.store import Outcome, Run, explain, fail, remove_stale, store
+from segtool.errors import SegtoolError, UsageError
+from segtool.io.atomic import discard_abandoned
+from segtool.io.read import Opened, open_partner
+from segtool.models.model import Model
+from segtool.result import Segmentation
+from segtool.settings import DP, HDP, Settings
+from segtool.workers import Progress, Workers, usable_cores
+
+LARGE_PIXELS = 2**23  # such a file keeps every core busy by itself, and two at once would double the memory
+PROCESS_BYTES, THREAD_BYTES = 400 * 2**20, 150 * 2**20
+
+
+def budgeted(settings: Settings, each: int) -> int:
+    """How many workers that each need so many bytes fit within --jobs and --memory."""
+    return max(min(settings.jobs or usable_cores(), (settings.memory or 2**62) // each), 1)
+
+
+def saved_model(settings: Settings) -> Model | None:
+    if not settings.model:
+        return None
+    from segtool.io.modelfile import load_model
+
+    return load_model(settings.model)
+
+
+def plan(arguments: Sequence[Path], run: Run) -> tuple[list[Job], Run]:
+    """The jobs, checked. For a cluster, paths become absolute."""
+    settings = replace(run.settings, output=run.settings.output or DEFAULT_OUTPUT)
+    if settings.scheduler:
+        arguments = [Path(os.path.abspath(path)) for path in arguments]
+        files = {key: getattr(settings, key) for key in (*PARTNERS, "model", "output")}
+        settings = replace(settings, **{key: Path(os.path.abspath(path)) for key, path in files.items() if path})  # type: ignore[arg-type]
+    try:
+        saved_model(settings)
+    except SegtoolError as error:
+        raise UsageError(str(error)) from None
+    jobs = make_jobs(arguments, settings, settings.output)
+    check_outputs(jobs, settings)
+    return jobs, Run(run.command, settings)
+
+
+def _fit(job: Job, run: Run, image: Opened, workers: Workers) -> Segmentation:
+    scene, settings = image.scene, run.settings
+    if run.command in (DP, HDP):
+        from segtool.methods import dirichlet
+
+        model = saved_model(settings)
+        return dirichlet.applied(scene, model, settings) if model else dirichlet.prepare(scene, settings, workers)
+    from segtool.methods import wavelet_em
+
+    scores = open_partner(job.scores, scene, PARTNERS["scores"], settings.memory).scene if job.scores else None
+    return wavelet_em.prepare(scene, settings, workers, job.marks(scene, settings), scores, saved_model(settings))
+
+
+def segment(run: Run, workers: Workers, job: Job) -> Outcome:
+    began, settings = time.perf_counter(), run.settings
+    try:
+        with ThreadPoolExecutor(1) as aside:
+            # Hashing a large file overlaps with loading the kernels, when there is a core to spare.
+            hashed = aside.submit(lambda: fingerprint(run.command, settings, job.content()))
+            if (
+                (settings.resume or workers.count == 1)
+                and hashed.result()
+                and settings.resume
+                and is_current(job, hashed.result())
+            ):
+                remove_stale(job, hashed.result())
+                return Outcome(job, skipped=True)
+            image = job.open(settings)
+            try:
+                return store(job, run, image, _fit(job, run, image, workers), hashed.result, workers, began)
+            finally:
+                image.scene.release()
+    except Exception as error:
+        return fail(job, explain(error), settings)
+
+
+def _side_by_side(
+    work: Callable[[Job], Outcome], jobs: list[Job], workers: Workers, settings: Settings
+) -> Iterator[Outcome]:
+    """Outcomes as they come. Returns early, with `jobs` holding what is left, if the executor breaks."""
+    from concurrent.futures import FIRST_COMPLETED, wait
+
+    assert workers.executor
+    waiting, running = iter(list(jobs)), dict[Future[Outcome], Job]()
+    left = {job.base: job for job in jobs}
+    with contextlib.suppress(BrokenExecutor):
+        while left:
+            running |= {
+                workers.executor.submit(work, job): job for job in islice(waiting, 2 * workers.count - len(running))
+            }
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                job = running.pop(future)
+                try:
+                    outcome = future.result()
+                except BrokenExecutor:
+                    raise
+                except Exception as error:
+                    outcome = fail(
+                        job,
+                        f"the cluster could not finish it ({type(error).__name__}); see the workers' logs",
+                        settings,
+                    )
+                del left[job.base]
+                yield outcome
+    jobs[:] = left.values()
+
+
+def _in_processes(run: Run, jobs: list[Job], cores: int) -> Iterator[Outcome]:
+    """A file that kills its process fails alone: after a crash, those that were under way run one at a time."""
+    from segtool.batch.pool import processes
+
+    if run.command == DP:  # imported once, for every worker
+        import segtool.methods.dirichlet
+    else:
+        import segtool.methods.wavelet_em  # noqa: F401
+    count = min(cores, len(jobs), budgeted(run.settings, PROCESS_BYTES))
+    work = partial(segment, run, Workers(cores // count))
+    while jobs:
+        with processes(count) as pool:
+            yield from _side_by_side(work, jobs, Workers(count, pool), run.settings)
+        suspects, jobs = jobs[: 2 * count], jobs[2 * count :]
+        for job in suspects:
+            with processes(1) as pool:
+                try:
+                    yield pool.submit(work, job).result()
+                except BrokenExecutor:
+                    yield fail(
+                        job, "its process was killed, most likely for memory; lower --jobs or --memory", run.settings
+                    )
+
+
+@contextlib.contextmanager
+def remote(jobs: Sequence[Job], settings: Settings) -> Iterator[Workers | None]:
+    """The cluster, if one is named. Also clears the output folders of what killed runs left."""
+    for folder in {job.base.parent for job in jobs}:
+        discard_abandoned(folder)
+    if not settings.scheduler:
+        yield None
+        return
+    from segtool.batch.cluster import cluster
+
+    files = {path for job in jobs for path in job.files} | ({settings.model} - {None})
+    with cluster(settings.scheduler, sorted(files), settings.output) as workers:
+        yield workers
+
+
+def run_jobs(jobs: Sequence[Job], run: Run, progress: Progress | None = None) -> Iterator[Outcome]:
+    settings, cores = run.settings, budgeted(run.settings, THREAD_BYTES)
+    with remote(jobs, settings) as cluster:
+        yield from (fail(job, job.problem, settings) for job in jobs if job.problem)
+        sound = [job for job in jobs if not job.problem]
+        small = [job for job in sound if not job.streamed and (cluster or job.pixels < LARGE_PIXELS)]
+        if not cluster and min(len(small), budgeted(settings, PROCESS_BYTES)) < 2:
+            small = []
+        alone = sorted(set(sound) - set(small), key=lambda job: job.name)
+        if small and cluster:
+            yield from _side_by_side(partial(segment, run, Workers()), small, cluster, settings)
+        elif small:
+            yield from _in_processes(run, small, cores)
+        for job in alone:
+            yield segment(run, replace(cluster or Workers(cores), progress=progress), job)

@@ -1,0 +1,128 @@
+"""Writing one input's results, or the cause of its failure."""
+
+import contextlib
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from segtool import __version__
+from segtool.batch.plan import Job, check_replaceable
+from segtool.errors import SegtoolError
+from segtool.io import names
+from segtool.io.atomic import drafts, json_text, write_text
+from segtool.io.overlay import Overlay
+from segtool.io.read import IN_MEMORY, Opened
+from segtool.io.stamp import read_stamp
+from segtool.io.write import MapWriter, palette_of, save_png
+from segtool.models.moments import Moments
+from segtool.result import Segmentation, Tally, Wanted
+from segtool.settings import Settings
+from segtool.workers import Workers
+
+
+class Outcome(NamedTuple):
+    job: Job
+    problem: str = ""
+    skipped: bool = False
+    notes: tuple[str, ...] = ()
+    moments: Moments | None = None
+    seconds: float = 0.0
+
+
+class Run(NamedTuple):
+    command: str
+    settings: Settings
+
+
+def remove_stale(job: Job, fingerprint: str, overwrite: bool = False) -> None:
+    """Remove this name's other results unless they are current. Inputs, and other programs' files, stay."""
+    ours, inputs = job.stamp(fingerprint), {path.resolve() for path in job.files}
+    for ending in names.RESULTS:
+        path = job.path(ending)
+        if (
+            ending not in job.endings
+            and path.is_file()
+            and path.resolve() not in inputs
+            and (found := read_stamp(path))
+        ):
+            superseded = ending == names.FAILED or (
+                ending in names.LABELS and not set(job.endings).isdisjoint(names.LABELS)
+            )
+            if (found.source == ours.source or overwrite) and (found != ours or superseded):
+                path.unlink(missing_ok=True)
+
+
+def store(
+    job: Job,
+    run: Run,
+    image: Opened,
+    fitted: Segmentation,
+    fingerprint: Callable[[], str],
+    workers: Workers,
+    began: float,
+) -> Outcome:
+    settings, wanted = run.settings, set(run.settings.write)
+    room, count = min(IN_MEMORY, (settings.memory or 2**62) // 4), len(fitted.classes)
+    labels = MapWriter(job.path(job.endings[0]), image, fitted.ids.dtype) if "labels" in wanted else None
+    probabilities = MapWriter(job.path(names.PROBS), image, np.float32, count, room) if "probs" in wanted else None
+    overlay, tally = Overlay(image.scene, image.streamed), Tally(fitted)
+    asked = Wanted("probs" in wanted, "report" in wanted or run.command == "hdp", "overlay" in wanted)
+    for block in fitted.blocks(asked, workers):
+        if labels:
+            labels.store.put(block.window, block.labels)
+        if probabilities and block.probabilities is not None:
+            probabilities.store.put(block.window, block.probabilities)
+        overlay.take(block)
+        tally.take(block)
+
+    stamp, palette = job.stamp(fingerprint()), palette_of(fitted.classes)
+    report: dict[str, Any] = tally.report() if asked.statistics else {"notes": list(fitted.details.get("notes", []))}
+    with drafts() as pending:
+        if labels:
+            labels.save(pending.of(labels.target), stamp, palette)
+        if probabilities:
+            probabilities.save(pending.of(probabilities.target), stamp)
+        if asked.view:
+            save_png(pending.of(job.path(names.OVERLAY)), overlay.draw(palette), stamp)
+        if "report" in wanted:
+            document = {
+                "command": run.command,
+                "version": __version__,
+                "seconds": round(time.perf_counter() - began, 3),
+            }
+            document |= report | {
+                "input": image.description(),
+                "settings": settings.as_dict(run.command),
+                "stamp": stamp._asdict(),
+            }
+            pending.of(job.path(names.REPORT)).write_text(json_text(document))
+        for ending in job.endings:  # again, because another process may have written since the plan
+            check_replaceable(job.path(ending), stamp, settings.overwrite)
+        if "report" in wanted:  # a report vouches for the files beside it, so the old one goes before they change
+            job.path(names.REPORT).unlink(missing_ok=True)
+        remove_stale(job, stamp.fingerprint, settings.overwrite)
+    notes = (*image.header.notes, *report["notes"])
+    return Outcome(job, notes=notes, moments=tally.moments, seconds=time.perf_counter() - began)
+
+
+def explain(error: Exception) -> str:
+    if isinstance(error, SegtoolError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "out of memory; lower --jobs or --memory, or save the image as a tiled TIFF"
+    if isinstance(error, OSError):
+        return f"cannot read or write a file ({error.strerror or error}); check the disk's space and permissions"
+    return f"unexpected {type(error).__name__}: {' '.join(str(error).split())[:200]}; please report this as a fault in segtool"
+
+
+def fail(job: Job, problem: str, settings: Settings) -> Outcome:
+    # The disk may be full, or the name another's; the failure is listed at the end all the same.
+    with contextlib.suppress(OSError, SegtoolError):
+        check_replaceable(job.path(names.FAILED), job.stamp(), settings.overwrite)
+        write_text(
+            job.path(names.FAILED),
+            json_text({"cause": problem, "version": __version__, "stamp": job.stamp()._asdict()}),
+        )
+    return Outcome(job, problem)

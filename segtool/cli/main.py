@@ -1,0 +1,51 @@
+"""The `segtool` command. No numerical library is loaded until there is work to do."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+import click
+
+from segtool import __version__
+from segtool.cli import judging, segmenting
+from segtool.cli.console import say
+from segtool.errors import SegtoolError, UsageError
+
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+@click.group(
+    commands=[*segmenting.commands(), judging.evaluate, judging.report],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(__version__, prog_name="segtool")
+def segtool() -> None:
+    """Segment images in batches with Bayesian spatial models."""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command line, and return its exit status."""
+    try:
+        return segtool.main(arguments, "segtool", standalone_mode=False) or 0
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except click.Abort:
+        say("Interrupted. Every finished file is whole; --resume continues from there.")
+        return 130
+    except BrokenPipeError:
+        return 1
+    except (SegtoolError, OSError, MemoryError) as error:
+        say(f"Error: {str(error) or 'out of memory; lower --jobs or --memory'}")
+        return 2 if isinstance(error, UsageError) else 1
+
+
+def run() -> None:
+    # --jobs is the whole budget, and sums come out the same only if BLAS splits them the same way.
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    status = main()
+    sys.stdout.flush()
+    sys.exit(status)

@@ -1,0 +1,69 @@
+"""Command-line options, made from the settings' declarations."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import click
+from click.shell_completion import CompletionItem
+
+from segtool import config
+from segtool.settings import Declaration, Settings, checked, declarations, resolve
+from segtool.values import FLAG
+
+
+class Declared(click.ParamType):
+    """Passes text on to the settings' own checks, and offers their words to the shell."""
+
+    name = "value"
+
+    def __init__(self, declaration: Declaration) -> None:
+        self.kind = declaration.kind
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        return config.inline(value) if isinstance(value, str) and self.kind.metavar != "PATH" else value
+
+    def shell_complete(self, ctx: Any, param: Any, incomplete: str) -> list[CompletionItem]:
+        if self.kind.metavar == "PATH":
+            return [CompletionItem(incomplete, type="file")]
+        before, comma, last = incomplete.rpartition(",")
+        return [CompletionItem(before + comma + word) for word in self.kind.words if word.startswith(last)]
+
+
+def option_name(key: str) -> str:
+    return "--" + key.replace("_", "-")
+
+
+def _option(key: str, declaration: Declaration) -> click.Option:
+    flags = [*filter(None, [declaration.short]), option_name(key)]
+    if declaration.kind is FLAG:
+        return click.Option(flags, is_flag=True, default=None, help=declaration.help)
+    default = getattr(Settings, key)
+    text = declaration.help + (f"  [{default}]" if isinstance(default, int | float | str) else "")
+    return click.Option(flags, type=Declared(declaration), metavar=declaration.kind.metavar, help=text)
+
+
+def parameters(command: str) -> Iterable[click.Parameter]:
+    yield click.Argument(["inputs"], nargs=-1, type=click.Path(path_type=Path, readable=False), metavar="INPUT...")
+    yield from (_option(key, declaration) for key, declaration in declarations(command).items())
+    yield click.Option(
+        ["-c", "--config", "config_file"],
+        type=click.Path(path_type=Path),
+        metavar="FILE",
+        help="A YAML file of settings.",
+    )
+    yield click.Option(["--set", "assigned"], multiple=True, metavar="KEY=VALUE", help="One setting, as in a config.")
+    yield click.Option(["--print-config"], is_flag=True, help="Print the effective settings as YAML, and stop.")
+    yield click.Option(["-q", "--quiet"], is_flag=True, help="Print only failures.")
+    yield click.Option(["-v", "--verbose"], is_flag=True, help="Print a line for each file.")
+
+
+def settings_from(
+    command: str, config_file: Path | None, assigned: tuple[str, ...], options: dict[str, Any]
+) -> Settings:
+    """Defaults, then the file, then the command line."""
+    given = config.load(command, config_file) if config_file else {}
+    given |= config.assignments(command, assigned)
+    return resolve(
+        command, given | checked(command, {key: value for key, value in options.items() if value is not None})
+    )

@@ -1,0 +1,126 @@
+"""The commands that fit classes: wavelet-em, dp-mrf, hdp and train."""
+
+import gc
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from segtool import config
+from segtool.cli.console import Bar, announce_compiling, say
+from segtool.cli.options import parameters, settings_from
+from segtool.errors import UsageError
+from segtool.settings import DP, HDP, TRAIN, WAVELET, Settings
+
+if TYPE_CHECKING:
+    from segtool.batch.plan import Job
+    from segtool.batch.store import Outcome
+
+SUMMARIES = {
+    WAVELET: "Segment each image under a wavelet prior.\n\nClasses come from -k, --labels, --model, --scores or a "
+    "config; given none, it chooses their number.",
+    DP: "Segment each image, and find its number of classes.\n\nA Dirichlet process with a Potts prior, sampled by Swendsen-Wang.",
+    HDP: "Segment a collection with classes that its images share.\n\nThe hierarchical form of dp-mrf: an id means the same in every image.",
+    TRAIN: "Fit classes to many images, and save them for --model.\n\nGive --labels, or -k; and -o FILE.segmodel.",
+}
+
+
+def _show_plan(jobs: Sequence["Job"], targets: bool) -> int:
+    for job in jobs:
+        partners = "".join(f", with {path}" for path in job.files[1:])
+        outputs = f" -> {', '.join(str(job.path(ending)) for ending in job.endings)}" if targets else ""
+        click.echo(
+            f"{job.source}: would fail: {job.problem}"
+            if job.problem
+            else f"{job.source}: {job.summary}{partners}{outputs}"
+        )
+    return int(any(job.problem for job in jobs))
+
+
+def _follow(outcomes: Iterable["Outcome"], total: int, folder: Path, quiet: bool, verbose: bool) -> int:
+    bar, failures, skipped = Bar("file", quiet), [], 0
+    for done, outcome in enumerate(outcomes, 1):
+        bar(done, total)
+        skipped += outcome.skipped
+        if outcome.problem:
+            failures.append(f"{outcome.job.source}: {outcome.problem}")
+        for note in () if quiet else outcome.notes:
+            say(f"{outcome.job.source}: {note}")
+        if verbose and not outcome.problem:
+            say(
+                f"{outcome.job.source}: {outcome.job.summary}; "
+                + ("up to date" if outcome.skipped else f"{outcome.seconds:.2f} s")
+            )
+    bar.close()
+    for failure in failures:
+        say(f"Failed: {failure}")
+    if not quiet:
+        tallies = {
+            "segmented": total - skipped - len(failures),
+            "skipped as up to date": skipped,
+            "failed": len(failures),
+        }
+        say(f"{', '.join(f'{n} {what}' for what, n in tallies.items() if n)}; see {folder}")
+    return int(bool(failures))
+
+
+def _train(inputs: Sequence[Path], settings: Settings, quiet: bool) -> int:
+    from segtool.batch.train import plan_training, train
+
+    jobs = plan_training(inputs, settings)
+    if settings.dry_run:
+        return _show_plan(jobs, targets=False)
+    model, details = train(inputs, jobs, settings, Bar("step", quiet))
+    for note in () if quiet else details.get("notes", ()):
+        say(note)
+    if not quiet:
+        how = f"{details['class_model']} on {', '.join(details['features'])} features"
+        say(f"{len(model.classes)} classes from {len(jobs)} image(s), {how}; saved {settings.output}")
+    return 0
+
+
+def _invoke(
+    command: str,
+    inputs: tuple[Path, ...],
+    config_file: Path | None,
+    assigned: tuple[str, ...],
+    print_config: bool,
+    quiet: bool,
+    verbose: bool,
+    **options: Any,
+) -> int:
+    settings = settings_from(command, config_file, assigned, options)
+    if print_config:
+        click.echo(config.dump(settings.as_dict(command)), nl=False)
+        return 0
+    if not inputs:
+        raise UsageError(f"no input; give image files or folders, or see `segtool {command} --help`")
+    gc.disable()  # collecting while the libraries load finds nothing, and costs a tenth of start-up
+    from segtool import jit
+    from segtool.batch.run import plan, run_jobs
+    from segtool.batch.store import Run
+
+    gc.freeze()
+    gc.enable()
+    jit.compile_listeners[:] = [] if quiet else [announce_compiling]
+    if command == TRAIN:
+        return _train(inputs, settings, quiet)
+    jobs, run = plan(inputs, Run(command, settings))
+    if command == HDP:
+        from segtool.batch.collection import Collection
+
+        execute = Collection(inputs, jobs, run).outcomes
+    else:
+        execute = partial(run_jobs, jobs, run)
+    if settings.dry_run:
+        return _show_plan(jobs, targets=True)
+    return _follow(execute(Bar("step", quiet)), len(jobs), run.settings.output, quiet, verbose)
+
+
+def commands() -> list[click.Command]:
+    return [
+        click.Command(name, params=list(parameters(name)), callback=partial(_invoke, name), help=summary)
+        for name, summary in SUMMARIES.items()
+    ]

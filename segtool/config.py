@@ -1,0 +1,94 @@
+"""Settings as YAML: config files, --set and --print-config."""
+
+import io
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from segtool.errors import UsageError
+from segtool.settings import checked
+
+MAX_BYTES = 32 * 2**20
+MAX_VALUES = 2_000_000  # after aliases are expanded
+MAX_DEPTH = 8
+
+
+def _yaml() -> Any:
+    from ruamel.yaml import YAML
+
+    yaml = YAML(typ="safe", pure=True)
+    yaml.default_flow_style = None
+    yaml.representer.sort_base_mapping_type_on_output = False
+    return yaml
+
+
+def _expanded_size(node: Any, sizes: dict[int, int], depth: int = 0) -> int:
+    """How many values a YAML node stands for, counted without expanding its aliases."""
+    if depth > MAX_DEPTH:
+        raise UsageError(f"it nests more than {MAX_DEPTH} deep; write the settings out")
+    if id(node) not in sizes:
+        children = [] if node.id == "scalar" else node.value if node.id == "sequence" else sum(node.value, ())
+        sizes[id(node)] = 1 + sum(_expanded_size(child, sizes, depth + 1) for child in children)
+    if sizes[id(node)] > MAX_VALUES:
+        raise UsageError(f"it expands to more than {MAX_VALUES:,} values; write the settings out")
+    return sizes[id(node)]
+
+
+def parse(text: bytes | str) -> Any:
+    from ruamel.yaml import YAMLError
+
+    try:
+        yaml = _yaml()
+        documents = [node for node in yaml.compose_all(text) if node.value != ""]
+        if len(documents) > 1:
+            raise UsageError("it holds several YAML documents; keep one")
+        for node in documents:
+            _expanded_size(node, {})
+            return yaml.constructor.construct_document(node)
+        return None
+    except RecursionError:
+        raise UsageError(f"it nests more than {MAX_DEPTH} deep; write the settings out") from None
+    except UsageError:
+        raise
+    except (YAMLError, ValueError, TypeError) as error:
+        mark = getattr(error, "problem_mark", None)
+        cause = getattr(error, "problem", None) or str(error).splitlines()[0]
+        hint = "; indent with spaces, not tabs" if "\\t" in cause else ""
+        raise UsageError(f"not valid YAML{f' at line {mark.line + 1}' if mark else ''}: {cause}{hint}") from None
+
+
+def load(command: str, path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            text = file.read(MAX_BYTES + 1)
+        if len(text) > MAX_BYTES:
+            raise UsageError(f"larger than the {MAX_BYTES >> 20} MiB that a config may be; is it the right file?")
+        given = parse(text)
+        if given is not None and not isinstance(given, Mapping):
+            raise UsageError("a config is lines of `key: value`; see --print-config")
+        return checked(command, given or {})
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}") from None
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+
+
+def inline(text: str) -> Any:
+    """A command-line value. Only lists and mappings are YAML, so that a path stays as it was typed."""
+    return parse(text) if text.startswith(("{", "[")) and text.endswith(("}", "]")) else text
+
+
+def assignments(command: str, pairs: tuple[str, ...]) -> dict[str, Any]:
+    given: dict[str, Any] = {}
+    for pair in pairs:
+        key, equals, text = pair.partition("=")
+        if not equals:
+            raise UsageError(f"--set takes KEY=VALUE, not '{pair}'")
+        given |= checked(command, {key: None if text in ("", "null") else inline(text.strip())})
+    return given
+
+
+def dump(settings: Mapping[str, Any]) -> str:
+    text = io.StringIO()
+    _yaml().dump(dict(settings), text)
+    return text.getvalue()

@@ -1,0 +1,9 @@
+"""Errors whose message is meant for the user: the cause and the remedy, in a line or two."""
+
+
+class SegtoolError(ValueError):
+    """An input that cannot be segmented as asked."""
+
+
+class UsageError(SegtoolError):
+    """A wrong call or config, found before any work."""

@@ -1,0 +1,65 @@
+"""What kind of image this is, judged from its content alone. Every `auto` choice starts here."""
+
+import numpy as np
+
+from segtool.features import filters
+from segtool.features.bands import Bands, valid_only
+from segtool.sampling import Sample
+
+REGIONS = "regions"  # flat regions, clean or under noise that is independent from pixel to pixel
+OBJECTS = "objects"  # small shaded things on an even ground, such as cells
+NATURAL = "natural"  # anything else: photographs, textures, scans
+
+LAG = 4
+WHITE = 0.87  # neighbours differ nearly as much as pixels LAG apart
+SMALLEST_NATURAL = 24  # a side below this shows too little to judge
+
+
+def principal_axes(points: np.ndarray) -> np.ndarray:
+    """Rows are the directions of (D, N) points' spread, widest first, each pointing toward bright."""
+    centred = points[:, :: points.shape[1] // 30_000 | 1].astype(float)
+    centred -= centred.mean(axis=1, keepdims=True)
+    axes = np.linalg.eigh(centred @ centred.T)[1].T[::-1]
+    return (axes * np.where(axes.sum(axis=1) < 0, -1, 1)[:, None]).astype(np.float32)
+
+
+def _differences(plane: np.ndarray, valid: np.ndarray, where: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Absolute differences one pixel and LAG pixels away, along x and y, from a sample of the pixels `where`."""
+    near, far = [], []
+    stride = int(where.sum()) // 10_000 | 1
+    for axis, step in ((2, 1), (1, plane.shape[2])):
+        fits = where.copy()
+        np.moveaxis(fits, axis, 0)[-LAG:] = False
+        at = np.flatnonzero(fits)[::stride]
+        at = at[valid.ravel()[at + step] & valid.ravel()[at + LAG * step]]
+        near.append(np.abs(plane.ravel()[at + step] - plane.ravel()[at]))
+        far.append(np.abs(plane.ravel()[at + LAG * step] - plane.ravel()[at]))
+    return np.concatenate(near), np.concatenate(far)
+
+
+def _is_white(near: np.ndarray, far: np.ndarray) -> bool:
+    if len(near) < 50:
+        return True
+    # The largest differences cross boundaries, and say nothing of the noise.
+    small, large = (np.sort(gaps)[: len(gaps) * 3 // 4].mean() for gaps in (near, far))
+    return bool(small >= (WHITE - 2 / np.sqrt(len(near))) * large)
+
+
+def classify(sample: Sample, bands: Bands) -> str:
+    valid = sample.mosaic([patch.valid for patch in sample.patches])
+    planes = sample.mosaic([bands.standard(patch) for patch in sample.patches])
+    if bands.flat or max(valid.shape[1:]) < SMALLEST_NATURAL:
+        return REGIONS
+    plane = np.tensordot(principal_axes(valid_only(planes, valid))[0], planes, 1)
+    values = valid_only(plane, valid)
+    ordered = np.sort(values[:: len(values) // 50_000 | 1])
+    if np.count_nonzero(np.diff(ordered)) < 12 and len(np.unique(values)) <= 12:
+        return REGIONS
+    smooth = filters.blur(plane, 1.5)
+    far_off = valid & (np.abs(smooth) > 0.5 * np.abs(smooth).max())
+    if all(_is_white(*_differences(plane, valid, where)) for where in (valid, far_off)):
+        return REGIONS
+    least, low, middle, high, most = ordered[(np.array([0.002, 0.01, 0.5, 0.99, 0.998]) * len(ordered)).astype(int)]
+    lopsided = min((middle - low) / max(most - low, 1e-6), (high - middle) / max(high - least, 1e-6)) < 0.15
+    coarse = valid_only(filters.wide_blur(plane, min(np.sqrt(plane[0].size) / 16, 32)), valid)
+    return OBJECTS if lopsided and coarse.var() < 0.4 * values.var() else NATURAL

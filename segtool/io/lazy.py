@@ -1,0 +1,120 @@
+"""Arrays whose pixels stay on disk until they are sliced. They pickle as their recipe, not their pixels."""
+
+import itertools
+import math
+import threading
+import uuid
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from segtool.errors import SegtoolError
+
+
+def guarded(read: Callable[..., Any], *arguments: Any) -> Any:
+    """Decoders raise nearly anything on a damaged file."""
+    try:
+        return read(*arguments)
+    except (SegtoolError, MemoryError):
+        raise
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or " ".join(str(error).split())[:160] or type(error).__name__
+        raise SegtoolError(f"cannot be read ({cause}); check that it is a whole image file") from None
+
+
+@dataclass
+class Whole:
+    """An image that can only be decoded all at once."""
+
+    decode: Callable[[], np.ndarray]
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    def __post_init__(self) -> None:
+        self._pixels: np.ndarray | None = None
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Whole, (self.decode, self.shape, self.dtype)
+
+    def __getitem__(self, index: tuple[slice, ...]) -> np.ndarray:
+        with self._lock:
+            if self._pixels is None:
+                self._pixels = guarded(lambda: self.decode().reshape(self.shape))
+            return self._pixels[index]
+
+    def release(self) -> None:
+        self._pixels = None
+
+
+@dataclass
+class Raw:
+    """Uncompressed pixels. Each window maps the file anew, so pages already read do not stay resident."""
+
+    path: Path
+    offset: int
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    order: Any = "C"
+
+    def __getitem__(self, index: tuple[slice, ...]) -> np.ndarray:
+        return guarded(
+            lambda: np.array(np.memmap(self.path, self.dtype, "r", self.offset, self.shape, self.order)[index])
+        )
+
+
+_chunks: OrderedDict[tuple[str, tuple[int, ...]], np.ndarray] = OrderedDict()
+_chunks_lock = threading.Lock()
+
+
+@dataclass
+class Chunked:
+    """Separately compressed chunks. Recent ones are kept, because halos and strips span several windows."""
+
+    decode: Callable[[tuple[int, ...]], np.ndarray]
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    chunk: tuple[int, ...]
+    cache_bytes: int = 2**28
+    token: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @property
+    def chunk_bytes(self) -> int:
+        return math.prod(self.chunk) * self.dtype.itemsize
+
+    def _chunk(self, place: tuple[int, ...]) -> np.ndarray:
+        with _chunks_lock:
+            pixels = _chunks.pop((self.token, place), None)
+            if pixels is not None:
+                _chunks[self.token, place] = pixels
+                return pixels
+        pixels = guarded(self.decode, place)
+        with _chunks_lock:
+            _chunks[self.token, place] = pixels
+            while len(_chunks) > max(self.cache_bytes // self.chunk_bytes, 1):
+                _chunks.popitem(last=False)
+        return pixels
+
+    def __getitem__(self, index: tuple[slice, ...]) -> np.ndarray:
+        spans = [span.indices(n)[:2] for span, n in zip(index, self.shape, strict=True)]
+        window = np.empty([stop - start for start, stop in spans], self.dtype)
+        overlaps = [
+            [
+                (at // side, slice(max(a - at, 0), min(b - at, side)), slice(max(at - a, 0), min(at + side, b) - a))
+                for at in range(a - a % side, b, side)
+            ]
+            for (a, b), side in zip(spans, self.chunk, strict=True)
+        ]
+        for overlap in itertools.product(*overlaps):
+            place, inside, target = zip(*overlap, strict=True)
+            window[target] = self._chunk(place)[inside]
+        return window
+
+    def release(self) -> None:
+        with _chunks_lock:
+            for key in [key for key in _chunks if key[0] == self.token]:
+                del _chunks[key]

@@ -1,0 +1,123 @@
+"""PNG, JPEG, JPEG 2000, WebP, BMP, GIF and PNM, at full depth and the right way up."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageSequence
+
+from segtool.errors import SegtoolError
+from segtool.io.header import Geometry, Header, upright, upright_shape
+from segtool.io.lazy import Whole
+
+FORMATS = ["PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "JPEG2000"]
+ORIENTATION = 0x0112
+GEOJP2 = bytes.fromhex("b14bf8bd083d4b43a5ae8cd7d5a6ce03")
+
+Image.MAX_IMAGE_PIXELS = None  # io.read applies the limits, by memory
+warnings.filterwarnings("ignore", module=r"PIL\.")  # damaged metadata beside sound pixels
+
+
+def png_chunks(path: Path) -> Iterator[tuple[bytes, bytes]]:
+    """Each chunk's type and, but for pixels, its content. Pillow decodes the image to reach the later ones."""
+    with path.open("rb") as file:
+        file.seek(8)
+        while len(head := file.read(8)) == 8:
+            length, start = int.from_bytes(head[:4]), file.tell()
+            yield head[4:], b"" if head[4:] in (b"IDAT", b"fdAT") else file.read(min(length, 2**20))
+            file.seek(start + length + 4)
+
+
+def _decode_deep(path: Path, image: Any) -> np.ndarray:
+    if image.format == "PPM":
+        text = path.read_bytes()[image.tile[0].offset :]
+        plain = image.tile[0].codec_name == "ppm_plain"
+        return (
+            np.array(text.split(), np.uint16) if plain else np.frombuffer(text, ">u2", 3 * image.width * image.height)
+        )
+    import imagecodecs
+
+    return (imagecodecs.png_decode if image.format == "PNG" else imagecodecs.jpeg2k_decode)(path.read_bytes())
+
+
+def _decode(path: Path, mode: str, deep: bool, shape: tuple[int, ...], orientation: int) -> np.ndarray:
+    with Image.open(path, formats=FORMATS) as image:
+        if deep:
+            pixels = _decode_deep(path, image)
+        elif shape[0] > 1:
+            pixels = np.array([np.asarray(frame.convert(mode)) for frame in ImageSequence.Iterator(image)])
+        else:
+            pixels = np.asarray(image if image.mode == mode else image.convert(mode))
+    return upright(pixels.reshape(shape), orientation, 1)
+
+
+def _palette(image: Any) -> np.ndarray:
+    strip = Image.frombytes("P", (256, 1), bytes(range(256)))
+    strip.putpalette(image.palette)
+    strip.info = image.info
+    return np.asarray(strip.convert("RGBA"))[0]
+
+
+def _layout(image: Any, chunks: dict[bytes, bytes], indices: bool) -> tuple[str, bool, int, bool]:
+    """The mode to decode to; whether Pillow would lose depth; the bands; and whether the last is opacity."""
+    transparent = image.has_transparency_data
+    if image.format == "PNG" and chunks[b"IHDR"][8] == 16 and (image.mode != "I;16" or transparent):
+        return "", True, {0: 1, 2: 3, 4: 1, 6: 3}[chunks[b"IHDR"][9]] + transparent, transparent
+    deep_ppm = (
+        image.format == "PPM"
+        and image.mode == "RGB"
+        and image.tile[0].codec_name != "raw"
+        and image.tile[0].args[-1] > 255
+    )
+    if deep_ppm or (image.format == "JPEG2000" and image.mode in ("LA", "RGB", "RGBA")):
+        return "", True, len(image.mode), transparent
+    if (indices and image.mode == "P") or (image.mode in ("1", "L", "I", "I;16", "F") and not transparent):
+        return image.mode, False, 1, False
+    mode = ("L" if image.mode in ("1", "L", "LA") else "RGB") + "A" * transparent
+    return mode, False, len(mode), transparent
+
+
+def _georeference_jp2(path: Path, header: Header) -> None:
+    from segtool.io.tiff import embedded_geometry
+
+    with path.open("rb") as file:
+        boxes = file.read(2**20)
+    if GEOJP2 in boxes:
+        header.geometry = embedded_geometry(io.BytesIO(boxes.partition(GEOJP2)[2]))
+    elif b"gml.data" in boxes:
+        header.notes.append("its GML georeferencing is not carried over; convert it to GeoTIFF to keep that")
+
+
+def read_header(path: Path, indices: bool) -> Header:
+    try:
+        image: Any = Image.open(path, formats=FORMATS)
+    except Image.UnidentifiedImageError:
+        raise SegtoolError("not an image of a known kind, or damaged; check the file") from None
+    with image:
+        chunks = dict(png_chunks(path)) if image.format == "PNG" else {}
+        exif = Image.Exif() if chunks else image.getexif()
+        if b"eXIf" in chunks:
+            exif.load(chunks[b"eXIf"])
+        orientation = exif.get(ORIENTATION, 1)
+        # A phone's JPEG may hold a depth map or a preview as a further frame.
+        frames = getattr(image, "n_frames", 1) if image.format in ("GIF", "PNG", "WEBP") else 1
+        mode, deep, bands, alpha = _layout(image, chunks, indices and frames == 1)
+        stored = (frames, image.height, image.width, bands)
+        kept = [i for i, n in enumerate(stored) if n > 1 or i in (1, 2)]
+        shape = tuple(upright_shape(stored, orientation, 1)[i] for i in kept)
+        dtype = np.dtype("u2" if deep else {"1": "?", "I": "i4", "I;16": "u2", "F": "f4"}.get(mode, "u1"))
+        array = Whole(partial(_decode, path, mode, deep, stored, orientation), shape, dtype)
+        header = Header(image.format, array, "".join("TYXC"[i] for i in kept), alpha=alpha)
+        header.palette = _palette(image) if mode == "P" else None
+        header.lossy = image.format in ("JPEG", "MPO")
+        dpi = tuple(map(float, image.info.get("dpi", (0, 0))))
+        header.geometry = Geometry(dpi=upright_shape(dpi, orientation, 0) if min(dpi) > 0 else None)  # type: ignore[arg-type]
+        if orientation in range(2, 9):
+            header.notes.append(f"turned upright by its EXIF orientation, {orientation}")
+    if image.format == "JPEG2000":
+        _georeference_jp2(path, header)
+    return header

@@ -1,0 +1,73 @@
+"""The one way kernels are declared: serial, free of the GIL, and cached on disk.
+
+numba's cache notices edits only in a kernel's own file, so a kernel never calls a kernel of another file.
+"""
+
+import contextlib
+import getpass
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.core import caching
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Everything that lets loops vectorise, less the two flags that would make NaN and infinity undetectable.
+FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": FAST_MATH}
+
+compile_listeners: list[Callable[[], None]] = []
+
+
+class SturdyCache(caching.FunctionCache):
+    """A cache whose damage or full disk costs a compilation, never the run."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            found = super().load_overload(signature, context)
+        except Exception:  # unpickling a truncated file can raise nearly anything
+            found = None
+            with contextlib.suppress(OSError):
+                self.flush()
+        # Two processes that save at once can leave the index pointing at each other's signature.
+        if found is not None and tuple(found.signature.args) == tuple(signature):
+            return found
+        for listener in compile_listeners:
+            listener()
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(OSError):
+            super().save_overload(signature, compiled)
+
+
+def _private_folder() -> str:
+    """A cache folder for installs with nowhere else to write. Caches hold code, so only its owner may touch it."""
+    owner = os.getuid() if hasattr(os, "getuid") else getpass.getuser()
+    folder = Path(tempfile.gettempdir(), f"segtool-kernels-{owner}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    status = folder.lstat()
+    if hasattr(os, "getuid") and (status.st_uid != owner or status.st_mode & 0o077):
+        raise PermissionError(folder)
+    return str(folder)
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` for calls from Python."""
+    dispatcher = numba.njit(**OPTIONS)(function)
+    try:
+        dispatcher._cache = SturdyCache(function)
+    except RuntimeError:  # neither the install nor the home folder is writable
+        with contextlib.suppress(OSError, RuntimeError):
+            numba.config.CACHE_DIR = _private_folder()
+            dispatcher._cache = SturdyCache(function)
+    return dispatcher
+
+
+def helper(function: Function) -> Function:
+    """Compile `function` into the kernels that call it."""
+    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function)

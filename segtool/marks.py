@@ -1,0 +1,206 @@
+"""A user's labels: index maps and painted strokes, turned into classes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from segtool.classes import Class
+from segtool.errors import SegtoolError, UsageError
+from segtool.scene import Scene
+from segtool.tiles import Window
+from segtool.values import MAX_CLASSES, MAX_ID
+
+BLANK = -1  # ground, blends and transparent pixels
+MAX_DISTINCT = 20_000
+SMALL_IDS = 32  # an index map whose values all lie below this was not painted with a soft brush
+WHITE_GROUND = 0.75
+
+
+@dataclass
+class Marks:
+    """The distinct values of a label image, and which of them name classes. A key is an index or 0xRRGGBB."""
+
+    scene: Scene
+    codes: np.ndarray  # every distinct stored value, sorted
+    keys: np.ndarray  # the key of each code, or BLANK
+    painted: bool
+    colours: dict[int, str] = field(default_factory=dict)
+    indices: np.ndarray | None = None  # each code's class, or the number of classes for none
+    coarse: bool = False
+    name: str = "labels"  # for messages
+
+    def read(self, window: Window) -> np.ndarray:
+        """Each pixel's class index; one past the last where it has none."""
+        assert self.indices is not None
+        return self.indices[np.searchsorted(self.codes, _codes(self.scene, self.scene.shared(window), self.coarse))]
+
+
+def _codes(scene: Scene, window: Window, coarse: bool) -> np.ndarray:
+    """One integer for each pixel: its index, or its colour as 0xAARRGGBB with 0 for transparent."""
+    stored = scene.stored(window)
+    if len(stored) == 1 and not coarse:
+        if stored.dtype.kind != "f":
+            return stored[0].astype(np.int64)
+        values = np.where(np.isfinite(stored[0]), stored[0], BLANK)
+        if (values != np.rint(values)).any():
+            raise SegtoolError("labels must be whole numbers; for probabilities use --scores")
+        return values.astype(np.int64)
+    if scene.bands not in (1, 3):
+        raise SegtoolError(f"labels have {scene.bands} bands; save an index map or an RGB picture")
+    top = float(stored.max()) if stored.dtype.kind == "f" or stored.dtype == bool else 255
+    stored = stored >> 8 if stored.dtype == np.uint16 else stored * 255.0 if top <= 1 else stored
+    channels = stored.astype(np.int64)
+    if coarse:  # JPEG scatters each paint over many near colours
+        channels = np.minimum((channels + 64) // 128 * 128, 255)
+    red, green, blue = np.broadcast_to(channels[: scene.bands], (3, *window.shape))
+    opacity = channels[-1] if scene.alpha else 255
+    return np.where(opacity > 0, opacity << 24 | red << 16 | green << 8 | blue, 0)
+
+
+def _between(point: np.ndarray, ends: np.ndarray, tolerance: float) -> np.ndarray:
+    """For each pair of `ends`, whether `point` lies on the line between them."""
+    span, along = ends[None] - ends[:, None], point - ends[:, None]
+    share = (span * along).sum(axis=2) / np.maximum((span * span).sum(axis=2), 1)
+    return (share > 0) & (share < 1) & (np.abs(along - share[..., None] * span).max(axis=2) <= tolerance)
+
+
+def _find_blends(index: np.ndarray, paints: np.ndarray, ground: int, tolerance: float) -> np.ndarray:
+    """Which paints are only mixtures along the rim of a stroke. `index` is each pixel's row of `paints`."""
+    counts = np.bincount(index.ravel(), minlength=len(paints))
+    padded = np.pad(index, ((0, 0), (1, 1), (1, 1)), mode="edge")
+    inner = np.ones(index.shape, bool)
+    for dy, dx in np.ndindex(3, 3):
+        inner &= padded[:, dy : dy + index.shape[1], dx : dx + index.shape[2]] == index
+    # A few equal pixels meet by chance where soft strokes cross; a real stroke has a body.
+    solid = np.bincount(index[inner], minlength=len(paints)) > counts // 50
+    solid[ground], blends = True, np.zeros(len(paints), bool)
+    if solid.all():
+        return blends
+    from scipy import ndimage
+
+    strength = np.linalg.norm(paints - paints[ground], axis=1).astype(np.float32)
+    marked = np.flatnonzero(index != ground)
+    own = index.ravel()[marked]
+    on_rim = ndimage.maximum_filter(strength[index], (1, 5, 5)).ravel()[marked] > strength[own]
+    rim_share = np.bincount(own, on_rim, len(paints)) / np.maximum(counts, 1)
+    strokes = ndimage.label(ndimage.maximum_filter(index != ground, (1, 3, 3)))[0].ravel()[marked]
+    sizes, by_paint = (
+        np.bincount(strokes),
+        np.split(strokes[np.argsort(own)], np.cumsum(np.bincount(own, minlength=len(paints)))),
+    )
+    kept = [int(paint) for paint in np.flatnonzero(solid)]
+    homes = [np.unique(places) for places in by_paint]
+    for paint in (p for p in np.argsort(-strength) if not solid[p]):
+        beside = [p for p in kept if p == ground or np.isin(homes[paint], homes[p], assume_unique=True).mean() >= 0.5]
+        mixed = _between(paints[paint], paints[beside], tolerance).any()
+        # The crest of a thin soft line has no stronger neighbour, but spreads over many values, each of them rare.
+        rare = len(paints) > 8 and counts[paint] < 0.1 * sizes[homes[paint]].sum()
+        blends[paint] = (mixed and (rim_share[paint] >= 0.8 or rare) and sizes[homes[paint]].sum() > 30) or (
+            rare and len(beside) > 1 and len(paints) > 64 and counts[paint] < 0.01 * sizes[homes[paint]].sum()
+        )
+        if not blends[paint]:
+            kept.append(int(paint))
+        if len(kept) > MAX_CLASSES // 4:
+            raise SegtoolError("the labels hold hundreds of scattered colours; paint strokes on a blank layer")
+    return blends
+
+
+def read_marks(scene: Scene, palette: np.ndarray | None = None, lossy: bool = False) -> Marks:
+    """`palette` is (N, 4) RGBA for an image of indices."""
+    found = [np.unique(_codes(scene, block, lossy), return_counts=True) for block in scene.blocks()]
+    codes, place = np.unique(np.concatenate([values for values, _ in found]), return_inverse=True)
+    counts = np.bincount(place, np.concatenate([tally for _, tally in found]))
+    if len(codes) > MAX_DISTINCT:
+        raise SegtoolError(f"the labels hold {len(codes):,} distinct values; paint strokes on a blank layer")
+    indexed = scene.bands + scene.alpha == 1 and not lossy
+    rgba = np.column_stack([codes >> 16 & 255, codes >> 8 & 255, codes & 255, codes >> 24])
+    if indexed:
+        rgba = np.column_stack([codes] * 3 + [np.full(len(codes), 255)]) if palette is None else palette[codes]
+    rgb = rgba[:, :3].astype(np.int64) @ [1 << 16, 1 << 8, 1]
+    grey = (rgba[:, :3] == rgba[:, :1]).all()
+    clear, black, white = rgba[:, 3] == 0, rgb == 0, (rgba[:, :3] == 255).all(axis=1)
+    mostly_white = counts[white].sum() >= WHITE_GROUND * counts.sum() and len(codes) > 2
+    blank = clear if clear.any() else white if mostly_white or (not grey and counts @ white > counts @ black) else black
+
+    if palette is not None:
+        # A palette's indices are the ids, unless an editor packed strokes into it with the ground anywhere but first.
+        painted = bool(blank.any() and not blank[codes == 0].any() and counts @ blank > counts.sum() / 2)
+        keys = rgb if painted else codes.copy()
+    else:
+        painted = not grey
+        keys = rgb if painted else rgba[:, 0].astype(np.int64)
+    paints = np.column_stack([rgba[:, :3] * rgba[:, 3:].astype(float) / 255, rgba[:, 3]])
+    exact = indexed and not painted and (codes.max() < SMALL_IDS or codes.max() > 255) and palette is None
+    if blank.any() and not exact and len(codes) > 2:
+        index = np.concatenate(
+            [np.searchsorted(codes, _codes(scene, w, lossy)).astype(np.int16) for w in scene.frame_windows()]
+        )
+        keys[_find_blends(index, paints, int((counts * blank).argmax()), 70 if lossy else 6)] = BLANK
+    keys[blank & (painted | clear | white)] = BLANK
+    keys[np.isin(codes, scene.nodata) & indexed] = BLANK
+    shown = painted or palette is not None
+    colours = {int(key): f"#{colour:06x}" for key, colour in zip(keys, rgb, strict=True) if shown}
+    return Marks(scene, codes, keys, painted, colours, coarse=lossy)
+
+
+def _brightness(key: int) -> tuple[int, int]:
+    return 3 * (key >> 16) + 6 * (key >> 8 & 255) + (key & 255), key
+
+
+def _named_keys(marks: Sequence[Marks], unlabelled: int | str | None) -> list[int]:
+    if len({each.painted for each in marks}) > 1:
+        raise SegtoolError("some labels are painted in colour and some are index maps; save them all one way")
+    keys = {int(key) for each in marks for key in each.keys if key != BLANK}
+    if marks[0].painted:
+        return sorted(keys, key=_brightness)
+    keys -= {0 if unlabelled is None else unlabelled}
+    if stray := [key for key in keys if not 0 <= key <= MAX_ID - (0 in keys)]:
+        name = next(each.name for each in marks if stray[0] in each.keys)
+        raise SegtoolError(f"{name}: it holds {stray[0]}, and ids run from 1 to {MAX_ID}; give --unlabelled {stray[0]}")
+    return sorted(keys)
+
+
+def _assign(marks: Sequence[Marks], place: Callable[[int], int | None], classes: int) -> None:
+    for each in marks:
+        places = (place(int(key)) for key in each.keys)
+        each.indices = np.array([classes if at is None else at for at in places], np.uint16)
+
+
+def learn_classes(marks: Sequence[Marks], unlabelled: int | str | None, ask: bool = False) -> list[Class]:
+    """The classes that the labels name. With `ask`, what 0 means must have been said."""
+    painted = marks[0].painted
+    if ask and unlabelled is None and not painted and any(0 in each.keys for each in marks):
+        raise UsageError(
+            "the labels hold 0; give --unlabelled 0 if it means no label, or --unlabelled none if it is a class"
+        )
+    keys = _named_keys(marks, unlabelled)
+    if len(keys) < 2:
+        remedy = "mark at least two" + ("" if painted else ", or give --unlabelled none if 0 is a class")
+        raise SegtoolError(f"{marks[0].name}: it marks {'a single class' if keys else 'no class'}; {remedy}")
+    if len(keys) > MAX_CLASSES:
+        raise SegtoolError(
+            f"{marks[0].name}: it marks {len(keys)} classes, past the limit of {MAX_CLASSES}; mark classes, not objects"
+        )
+    _assign(marks, {key: place for place, key in enumerate(keys)}.get, len(keys))
+    colours = {key: colour for each in marks for key, colour in each.colours.items()}
+    if painted:
+        return [Class(place, colour=colours[key], source=colours[key]) for place, key in enumerate(keys, 1)]
+    shift = int(keys[0] == 0)
+    return [Class(key + shift, colour=colours.get(key, ""), source=key if shift else None) for key in keys]
+
+
+def match_classes(marks: Marks, classes: list[Class], unlabelled: int | str | None) -> None:
+    """Tie labels to classes that are already fixed."""
+    keys = _named_keys([marks], unlabelled)
+    if marks.painted:
+        places = {int(entry.colour[1:], 16): place for place, entry in enumerate(classes)}
+    else:
+        places = {entry.id - (0 in keys): place for place, entry in enumerate(classes)}
+        places = {c.source: place for place, c in enumerate(classes) if isinstance(c.source, int)} or places
+    if unknown := [key for key in keys if key not in places]:
+        show = "#{:06x}".format if marks.painted else str
+        raise SegtoolError(
+            f"{marks.name}: it holds {show(unknown[0])}, which is not a class; use {', '.join(map(show, places))}"
+        )
+    _assign([marks], {key: places[key] for key in keys}.get, len(classes))

@@ -1,0 +1,80 @@
+"""--connected: each class is an object near its strokes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from segtool.features import filters
+from segtool.features.colour import edge_energy
+from segtool.features.extract import Features
+from segtool.features.overview import gather, overview, reduction_for
+from segtool.marks import Marks
+from segtool.models.mixture import fit_mixtures
+from segtool.models.model import ClassModel, conductance, constrain, log_likelihoods
+from segtool.scene import Scene
+from segtool.tiles import Window
+from segtool.wavelet.fast import FastSolver
+from segtool.wavelet.gem import softmax
+from segtool.wavelet.geodesic import distances
+
+WORKING_PIXELS = 100_000
+ROUNDS = 3
+TEMPER = 0.2
+NEARNESS = 0.6  # weight of the log geodesic distance
+STRONGEST = 10  # nats: no colour, however unlike an object, rules it out
+
+
+@dataclass
+class Nearness:
+    """Log-odds from the strokes alone: for each frame, (K, z, y, x) reduced by `factor`."""
+
+    frames: list[np.ndarray]
+    factor: int
+
+    def added(self, evidence: np.ndarray, window: Window) -> np.ndarray:
+        return _capped(evidence) + filters.enlarge_window(self.frames[window.frame], self.factor, window)
+
+
+def _capped(evidence: np.ndarray) -> np.ndarray:
+    return np.maximum(evidence - evidence.max(axis=0), np.float32(-STRONGEST * TEMPER))
+
+
+def _reduced_pins(scene: Scene, marks: Marks, frame: int, factor: int, classes: int) -> np.ndarray:
+    def reduce(block: Window) -> np.ndarray:
+        pins = marks.read(block)
+        pins = np.pad(pins, [(0, 0), *((0, -n % factor) for n in pins.shape[1:])], constant_values=classes)
+        return pins.reshape(len(pins), -1, factor, pins.shape[2] // factor, factor).min(axis=(2, 4))
+
+    return gather(scene, frame, reduce)
+
+
+def _nearness(evidence: np.ndarray, edges: np.ndarray, valid: np.ndarray, pins: np.ndarray) -> np.ndarray:
+    # A path pays for its length, for the image's edges, and for changes in which class is likely.
+    cost = 0.05 + np.sqrt(edges) + 3 * np.sqrt(edge_energy(softmax(evidence / TEMPER), 0.7)) + 100 * ~valid
+    return np.array([-NEARNESS * np.log1p(distances(cost, pins == k)) for k in range(len(evidence))])
+
+
+def grow_objects(
+    scene: Scene, marks: Marks, features: Features, classes: int, fixed: Any, rng: np.random.Generator
+) -> tuple[ClassModel, Nearness]:
+    """Alternate colour mixtures and geodesic nearness on a reduced copy. `fixed` gives evidence in place of mixtures."""
+    factor, frames = reduction_for(scene, WORKING_PIXELS), range(scene.frames)
+    tones, valid = zip(*(overview(scene, frame, features, factor) for frame in frames), strict=True)
+    pins = [np.where(valid[f], _reduced_pins(scene, marks, f, factor, classes), classes) for f in frames]
+    energies = [edge_energy(planes, 0.5) for planes in tones]
+    edges = [energy / max(energy.mean(), 1e-9) for energy in energies]
+    points, labels = np.concatenate([planes.reshape(len(planes), -1) for planes in tones], axis=1), list(pins)
+    for _ in range(1 if fixed else ROUNDS):
+        mixtures, near = fit_mixtures(points, np.ravel(labels), classes, rng, kde=False), []
+        for f in frames:
+            if fixed:
+                evidence = gather(scene, f, lambda block: filters.shrink(_capped(fixed(block)), factor))
+            else:
+                evidence = _capped(log_likelihoods(mixtures, tones[f], TEMPER))
+            near.append(_nearness(evidence, edges[f], valid[f], pins[f]))
+            solution = FastSolver(3).solve(
+                constrain(evidence + near[f], valid[f], pins[f]), conductance(edges[f]), None, False
+            )
+            labels[f] = np.where(valid[f], solution.labels, classes)
+    return mixtures, Nearness(near, factor)

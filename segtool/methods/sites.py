@@ -1,0 +1,49 @@
+"""What the sampler needs from a kind of site, and how settings become its prior and schedule."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from segtool.models.model import Model
+from segtool.models.moments import Moments
+from segtool.partition.chain import Posterior, Schedule
+from segtool.partition.kernels import MANY_TABLES, ONE_TABLE, OWN_CLASS, Prior
+from segtool.result import Labeller
+from segtool.settings import Settings
+
+
+@dataclass
+class Sites:
+    """Sites come in pieces, each a window of one scene."""
+
+    posterior: Posterior
+    starts: list[np.ndarray]
+    schedule: Schedule
+    smallest: int  # sites in a class that is not a stray
+    sources: list[int]  # each piece's scene
+    bounds: np.ndarray  # each piece's first site, then the number of sites
+    complete: bool  # the pieces are all the frames of all the scenes
+    band_moments: Callable[[np.ndarray, int], Moments]  # given the sites' labels
+    model: Callable[[np.ndarray, list[Any]], Model]  # given the sites' labels and the classes
+    labeller: Callable[[list[int], list[np.ndarray]], Labeller]  # given a scene's pieces and their probabilities
+    used: dict[str, Any]
+
+
+def prior_from(settings: Settings, hierarchical: bool, log_alpha: float, log_gamma: float, size_weight: float) -> Prior:
+    """The last three are the defaults for this kind of site."""
+    # With a small size weight tables multiply until they undo it, so the default allows one for each class and group.
+    many = settings.size_weight is not None or size_weight == 1
+    return Prior(
+        math.log(settings.alpha) if settings.alpha else log_alpha,
+        math.log(settings.gamma) if settings.gamma else log_gamma,
+        float(size_weight if settings.size_weight is None else settings.size_weight),
+        OWN_CLASS if not hierarchical else MANY_TABLES if many else ONE_TABLE,
+    )
+
+
+def schedule_from(settings: Settings, sites: int, deltas: tuple[float, ...], sweeps: int) -> Schedule:
+    burn_in = sweeps // 3 if settings.burn_in is None else settings.burn_in
+    return Schedule(settings.delta or deltas, burn_in, settings.sweeps or sweeps, redraw_every=1 if sites < 1000 else 8)

@@ -1,0 +1,151 @@
+"""wavelet-em: choose the mode, fit what it leaves open, and label under the wavelet prior."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from segtool.classes import Class
+from segtool.errors import SegtoolError
+from segtool.features.extract import fit_features, natural_tone
+from segtool.marks import Marks, learn_classes, match_classes
+from segtool.methods.learning import Fit, find_classes, learn_from_labels, survey
+from segtool.models.classifiers import log_scores
+from segtool.models.model import Model, constrain, known_model
+from segtool.result import Segmentation
+from segtool.scene import Patch, Scene
+from segtool.settings import Settings
+from segtool.tiles import Window
+from segtool.wavelet.fast import FastSolver, Solution
+from segtool.workers import Workers
+
+SCORE_TEMPER = np.float32(0.7)
+ALIGNMENT = 16  # halos are multiples of this, so that feature pyramids line up across blocks
+
+
+@dataclass
+class Scores:
+    """Another classifier's probabilities, standing in for a Model."""
+
+    scene: Scene
+    halo: int = 0
+    levels: int = 2
+
+    @property
+    def classes(self) -> list[Class]:
+        return [Class(k + 1) for k in range(max(self.scene.bands, 2))]
+
+    def read(self, window: Window) -> np.ndarray:
+        stored = self.scene.stored(self.scene.shared(window))
+        shares = np.nan_to_num(stored.astype(np.float32), posinf=0, neginf=0)
+        if len(shares) == 1:  # the second class's probability
+            shares /= np.iinfo(stored.dtype).max if stored.dtype.kind in "ui" else 1
+            shares = np.concatenate([1 - shares, shares])
+        if shares.min() < -1e-3:
+            raise SegtoolError("the scores hold values outside 0 to 1; save probabilities, not logits")
+        return SCORE_TEMPER * log_scores(np.maximum(shares, 0) / np.maximum(shares.sum(axis=0), 1e-30))
+
+
+@dataclass
+class WaveletLabeller:
+    source: Model | Scores
+    solver: Any
+    marks: Marks | None = None
+    nearness: Any = None
+
+    @property
+    def halo(self) -> int:
+        reach = self.source.halo + self.solver.halo
+        return reach + -reach % ALIGNMENT if self.source.halo else reach
+
+    def evidence(self, patch: Patch, window: Window) -> tuple[np.ndarray, np.ndarray | None]:
+        evidence, conductance = (
+            (self.source.read(window), None) if isinstance(self.source, Scores) else self.source.evidence(patch)
+        )
+        if self.nearness:
+            evidence = self.nearness.added(evidence, window)
+        return constrain(evidence, patch.valid, self.marks.read(window) if self.marks else None), conductance
+
+    def solve(self, patch: Patch, outer: Window, core: Window, probabilities: bool) -> Solution:
+        return self.solver.solve(*self.evidence(patch, outer), core.within(outer), probabilities)
+
+
+def _solver(settings: Settings, levels: int, scene: Scene) -> Any:
+    if settings.solver == "fast":
+        return FastSolver(settings.levels or levels, settings.smoothness, scene.spacing)
+    from segtool.wavelet.gem import GemSolver
+
+    options = {
+        name: getattr(settings, name)
+        for name in ("decimated", "threshold", "inner", "epsilon", "iterations", "smoothness")
+    }
+    return GemSolver(settings.wavelet, settings.levels or (3 if settings.decimated else 1), **options)
+
+
+def train(
+    scenes: Sequence[Scene], marks: Sequence[Marks], settings: Settings, workers: Workers, ask: bool = False
+) -> Fit:
+    """One set of classes for all of `scenes`. `marks` is empty, or has one entry for each."""
+    if not marks:
+        return find_classes(survey(scenes, settings, workers), settings)
+    classes = _labelled_classes(marks, settings, ask)
+    return learn_from_labels(scenes, marks, classes, survey(scenes, settings, workers), settings, workers)
+
+
+def _labelled_classes(marks: Sequence[Marks], settings: Settings, ask: bool = False) -> list[Class]:
+    classes = learn_classes(marks, settings.unlabelled, ask)
+    if settings.classes not in (None, len(classes)):
+        raise SegtoolError(f"the labels mark {len(classes)} classes but -k asks for {settings.classes}; drop -k")
+    return classes
+
+
+def _connect(
+    scene: Scene, marks: Marks, labeller: WaveletLabeller | None, settings: Settings, workers: Workers
+) -> WaveletLabeller:
+    """Add nearness to the strokes. Without a `labeller`, colour mixtures are learned along with it."""
+    from segtool.methods.connected import TEMPER, grow_objects
+
+    found, rng = survey([scene], settings, workers), np.random.default_rng(settings.seed)
+    features = fit_features(found.sample, found.bands, (natural_tone(found.bands),), edges=True)
+    if labeller:
+
+        def evidence(window: Window) -> np.ndarray:
+            outer = window.grown(labeller.halo, scene.extent)
+            return labeller.evidence(scene.read(outer), outer)[0][:, *window.within(outer).slices]
+
+        return replace(
+            labeller, nearness=grow_objects(scene, marks, features, len(labeller.source.classes), evidence, rng)[1]
+        )
+    classes = _labelled_classes([marks], settings)
+    mixtures, nearness = grow_objects(scene, marks, features, len(classes), None, rng)
+    model = Model(features, mixtures, classes, TEMPER, 3, edge_aware=True)
+    return WaveletLabeller(model, _solver(settings, model.levels, scene), marks, nearness)
+
+
+def prepare(
+    scene: Scene,
+    settings: Settings,
+    workers: Workers,
+    marks: Marks | None = None,
+    scores: Scene | None = None,
+    model: Model | None = None,
+) -> Segmentation:
+    given = isinstance(settings.classes, tuple)
+    source = known_model(settings.classes) if given else Scores(scores) if scores else model
+    details: dict[str, Any] = {"mode": "supervised"}
+    if isinstance(source, Model):
+        source.check(scene)
+        details["features"] = list(source.features.kinds)
+    if source and marks:
+        match_classes(marks, source.classes, settings.unlabelled)
+    if not source and (not settings.connected or settings.class_model or settings.features):
+        source, details = train([scene], [marks] if marks else [], settings, workers)
+    labeller = WaveletLabeller(source, _solver(settings, source.levels, scene), marks) if source else None
+    if settings.connected and marks:
+        labeller = _connect(scene, marks, labeller, settings, workers)
+    assert labeller
+    fitted = labeller.source if isinstance(labeller.source, Model) else None
+    if not source and fitted:
+        details = {"mode": "semi-supervised", "features": list(fitted.features.kinds), "class_model": "mixture"}
+    return Segmentation(scene, labeller.source.classes, labeller, details, fitted, given)

@@ -1,0 +1,74 @@
+"""Site graphs: pixel lattices, lists of weighted pairs, and several graphs as the groups of one."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from segtool.jit import kernel
+from segtool.partition.kernels import Graph
+
+
+@kernel
+def _lattice(
+    site: np.ndarray, offsets: np.ndarray, weights: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    first, neighbour = np.zeros(count + 1, np.uint32), np.empty(count * len(offsets), np.uint32)
+    weight, edges = np.empty(len(neighbour), np.float32), 0
+    for at in range(len(site)):
+        if site[at] >= 0:
+            for way in range(len(offsets)):
+                if site[at + offsets[way]] >= 0:
+                    neighbour[edges], weight[edges] = site[at + offsets[way]], weights[way]
+                    edges += 1
+            first[site[at] + 1] = edges
+    return first, neighbour[:edges], weight[:edges]
+
+
+def lattice(valid: np.ndarray, statistics: np.ndarray, beta: np.ndarray, diagonals: bool = False) -> Graph:
+    """The valid pixels of (z, y, x), in order. `beta` is the weight along each axis; diagonals take that of x."""
+    padded = np.pad(valid, [(int(len(valid) > 1),) * 2, (1, 1), (1, 1)])
+    site = np.where(padded.ravel(), np.cumsum(padded, dtype=np.int32) - 1, np.int32(-1))
+    strides = np.array([padded[0].size, padded.shape[2], 1])
+    ways = [(sign * strides[axis], beta[axis]) for axis in range(len(valid) == 1, 3) for sign in (-1, 1)]
+    if diagonals and len(valid) == 1:
+        ways += [(dy * strides[1] + dx, beta[2]) for dy, dx in itertools.product((-1, 1), repeat=2)]
+    offsets, weights = map(np.array, zip(*ways, strict=True))
+    edges = _lattice(site, offsets, weights.astype(np.float32), len(statistics))
+    return Graph(*edges, statistics, np.array([0, len(statistics)]))
+
+
+def from_pairs(pairs: np.ndarray, weights: np.ndarray, statistics: np.ndarray) -> Graph:
+    """`pairs` is (2, E), each edge once."""
+    source, target = np.concatenate([pairs, pairs[::-1]], axis=1)
+    order = np.argsort(source, kind="stable")
+    first = np.searchsorted(source[order], np.arange(len(statistics) + 1)).astype(np.uint32)
+    weight = np.tile(weights, 2)[order].astype(np.float32)
+    return Graph(first, target[order].astype(np.uint32), weight, statistics, np.array([0, len(statistics)]))
+
+
+def concatenate(graphs: Sequence[Graph], groups: Sequence[int]) -> Graph:
+    """`groups` gives each graph's group, in rising order."""
+    if len(graphs) == 1:
+        return graphs[0]
+    sites = np.cumsum([0, *(len(graph.statistics) for graph in graphs)])
+    edges = np.cumsum([0, *(len(graph.neighbour) for graph in graphs)])
+    return Graph(
+        np.concatenate([[0], *(g.first[1:] + at for g, at in zip(graphs, edges, strict=False))]).astype(np.uint32),
+        np.concatenate([g.neighbour + np.uint32(at) for g, at in zip(graphs, sites, strict=False)]),
+        np.concatenate([graph.weight for graph in graphs]),
+        np.concatenate([graph.statistics for graph in graphs]),
+        np.append(sites[np.unique(groups, return_index=True)[1]], sites[-1]),
+    )
+
+
+def totals(statistics: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    return np.column_stack([np.bincount(labels, column, count) for column in statistics.T])
+
+
+def touching(graph: Graph, labels: np.ndarray, count: int) -> np.ndarray:
+    """The summed weight of the edges between each pair of labels."""
+    source, target = np.repeat(labels, np.diff(graph.first)), labels[graph.neighbour]
+    cut = source != target
+    pairs = source[cut].astype(np.intp) * count + target[cut]
+    return np.bincount(pairs, graph.weight[cut], count**2).astype(float).reshape(count, count)

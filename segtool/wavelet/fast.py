@@ -1,0 +1,81 @@
+"""The tuned solver: log-likelihoods in, labels and probabilities out, one cache-sized tile at a time."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from segtool.tiles import Window, whole
+from segtool.wavelet.kernels import Recipe, solve_tiles
+
+
+class Solution(NamedTuple):
+    labels: np.ndarray  # (z, y, x), indices of classes
+    probabilities: np.ndarray | None  # (K, z, y, x)
+    converged: bool
+
+
+@dataclass(frozen=True)
+class FastSolver:
+    levels: int = 2
+    smoothness: float = 1.0
+    spacing: tuple[float, ...] = (1.0, 1.0, 1.0)
+    tile: int | None = None
+
+    @property
+    def halo(self) -> int:
+        return 2 << self.levels
+
+    def solve(
+        self,
+        evidence: np.ndarray,
+        conductance: np.ndarray | None = None,
+        core: Window | None = None,
+        probabilities: bool = True,
+    ) -> Solution:
+        """Solve the `core` of (K, z, y, x) log-likelihoods. `conductance`, in (0, 1], weakens the prior at edges."""
+        extent = evidence.shape[1:]
+        core = core or whole(extent)
+        if self.smoothness > 1:
+            evidence = evidence / np.float32(self.smoothness)
+        steps, weights = lattice(extent, self.spacing, self.levels)
+        side = self.tile or (32 if extent[0] > 1 else max(64, 8 * self.halo))
+        cores = [np.transpose([tile.start, tile.stop]) for tile in core.split([side] * 3)]
+        labels = np.empty(core.shape, np.uint16)
+        shares = np.empty((len(evidence), *core.shape) if probabilities else (0, 0, 0, 0), np.float32)
+        unsettled = solve_tiles(
+            np.require(evidence, np.float32, "CW"),
+            np.ones(extent, np.float32) if conductance is None else np.require(conductance, np.float32, "CW"),
+            np.ascontiguousarray(cores),
+            steps,
+            weights,
+            self._recipe(volume=extent[0] > 1),
+            labels,
+            shares,
+        )
+        return Solution(labels, shares if probabilities else None, unsettled <= len(cores) // 2)
+
+    def _recipe(self, volume: bool) -> Recipe:
+        usual, strength, reach = Recipe(), min(self.smoothness, 1.0), 2.0 ** (self.levels - 2)
+        return usual._replace(
+            radius=usual.radius * strength,
+            potts=(usual.potts[0] * strength, usual.potts[1] * strength),
+            halo=(usual.halo[0] * reach, (4.0 if volume else usual.halo[1]) * reach),
+            passes=(usual.passes[0], 12.0) if volume else usual.passes,
+        )
+
+
+def closeness(extent: tuple[int, ...], spacing: tuple[float, ...]) -> np.ndarray:
+    """For z, y and x: the finest spacing over this axis's, or 0 along a depth of one."""
+    gaps = np.array(spacing, float)
+    if extent[0] == 1:
+        gaps[0] = np.inf
+    return gaps.min() / gaps
+
+
+def lattice(extent: tuple[int, ...], spacing: tuple[float, ...], levels: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each level's cell size by axis, and the neighbours' weights. A coarse axis joins in at a coarser level."""
+    near = closeness(extent, spacing)
+    steps = np.floor(2.0 ** np.arange(levels)[:, None] * near + 0.4).astype(np.int64)
+    # A volume has six neighbours; a picture has eight, the diagonal ones at half weight.
+    return steps, np.array([*near, 0 if extent[0] > 1 else 0.5 * near[1] * near[2]], np.float32)
