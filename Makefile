@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 
 demo: $(VENV)/.product
 	$(BIN)/segtool wavelet-em samples/coffee.png --labels samples/coffee_strokes.png --connected -o demo-out/wavelet-em
-	$(BIN)/segtool wavelet-em samples/phantom.tif samples/cells.png -o demo-out/wavelet-em
+	$(BIN)/segtool wavelet-em samples/phantom.tif samples/galaxies.png -o demo-out/wavelet-em
 	$(BIN)/segtool dp-mrf samples/phantom.tif samples/coffee.png -o demo-out/dp-mrf
 	$(BIN)/segtool hdp samples/collection -c configs/hdp-categories.yaml -o demo-out/hdp
 	$(BIN)/segtool report demo-out

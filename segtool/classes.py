@@ -42,6 +42,14 @@ class Class:
         return entry | {"mean": self.mean, "covariance": self.covariance}
 
 
+def palette_of(classes: list[Class]) -> np.ndarray:
+    """The RGB of each id. A shorter table than 256 would make Pillow pack the indices into fewer bits."""
+    palette = np.zeros((max(256, *(entry.id + 1 for entry in classes)), 3), np.uint8)
+    for entry in classes:
+        palette[entry.id] = list(bytes.fromhex(entry.colour[1:]))
+    return palette
+
+
 def remember(classes: list[Class], moments: Moments) -> list[Class]:
     """Store in each class the moments of the bands that it was fitted on."""
     for entry, mean, covariance in zip(classes, moments.mean, moments.covariance, strict=True):

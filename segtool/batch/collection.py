@@ -6,11 +6,10 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 
 from segtool import __version__
 from segtool.batch.plan import Job, fingerprint, is_current
@@ -120,7 +119,7 @@ class Collection:
             save_model(settings.save_model, fitted[0].model, joint_stamp(self.arguments, settings.save_model, mark))
         own = {key: value for key, value in details.items() if key != "traces"}
         items = [
-            (job, replace(each, details=own | {"group": self.group_of[job]}, model=None))
+            (job, replace(each, details=own | {"group": self.group_of[job]}))
             for job, each in zip(jobs, fitted, strict=True)
         ]
         self.summary.unlink(missing_ok=True)

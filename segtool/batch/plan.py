@@ -163,4 +163,4 @@ def check_outputs(jobs: Sequence[Job], settings: Settings) -> None:
 
 
 def is_current(job: Job, fingerprint: str) -> bool:
-    return all(read_stamp(job.path(ending)) == job.stamp(fingerprint) for ending in job.endings)
+    return all(job.stamp(fingerprint).same_run(read_stamp(job.path(ending))) for ending in job.endings)

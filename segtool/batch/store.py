@@ -9,16 +9,17 @@ import numpy as np
 
 from segtool import __version__
 from segtool.batch.plan import Job, check_replaceable
+from segtool.classes import palette_of
 from segtool.errors import SegtoolError
 from segtool.io import names
 from segtool.io.atomic import drafts, json_text, write_text
 from segtool.io.overlay import Overlay
 from segtool.io.read import IN_MEMORY, Opened
 from segtool.io.stamp import read_stamp
-from segtool.io.write import MapWriter, palette_of, save_png
+from segtool.io.write import MapWriter, save_png
 from segtool.models.moments import Moments
 from segtool.result import Segmentation, Tally, Wanted
-from segtool.settings import Settings
+from segtool.settings import HDP, Settings
 from segtool.workers import Workers
 
 
@@ -50,7 +51,7 @@ def remove_stale(job: Job, fingerprint: str, overwrite: bool = False) -> None:
             superseded = ending == names.FAILED or (
                 ending in names.LABELS and not set(job.endings).isdisjoint(names.LABELS)
             )
-            if (found.source == ours.source or overwrite) and (found != ours or superseded):
+            if (found.source == ours.source or overwrite) and (not ours.same_run(found) or superseded):
                 path.unlink(missing_ok=True)
 
 
@@ -68,7 +69,7 @@ def store(
     labels = MapWriter(job.path(job.endings[0]), image, fitted.ids.dtype) if "labels" in wanted else None
     probabilities = MapWriter(job.path(names.PROBS), image, np.float32, count, room) if "probs" in wanted else None
     overlay, tally = Overlay(image.scene, image.streamed), Tally(fitted)
-    asked = Wanted("probs" in wanted, "report" in wanted or run.command == "hdp", "overlay" in wanted)
+    asked = Wanted("probs" in wanted, "report" in wanted or run.command == HDP, "overlay" in wanted)
     for block in fitted.blocks(asked, workers):
         if labels:
             labels.store.put(block.window, block.labels)
@@ -77,7 +78,13 @@ def store(
         overlay.take(block)
         tally.take(block)
 
-    stamp, palette = job.stamp(fingerprint()), palette_of(fitted.classes)
+    found = "shared" if run.command == HDP else "discovered"
+    if fitted.details["mode"] in ("supervised", "semi-supervised"):  # a model's classes may have been discovered
+        found = "shared" if fitted.model and fitted.model.discovered else "given"
+    stamp, palette = (
+        job.stamp(fingerprint())._replace(ids=found, classes=fitted.ids.tolist()),
+        palette_of(fitted.classes),
+    )
     report: dict[str, Any] = tally.report() if asked.statistics else {"notes": list(fitted.details.get("notes", []))}
     with drafts() as pending:
         if labels:

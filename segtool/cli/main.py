@@ -1,6 +1,7 @@
 """The `segtool` command. No numerical library is loaded until there is work to do."""
 
 import os
+import platform
 import signal
 import sys
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from segtool.cli import judging, segmenting
 from segtool.cli.console import say
 from segtool.errors import SegtoolError, UsageError
 
+TRIM_THRESHOLD, MMAP_THRESHOLD = -1, -3
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
@@ -41,9 +43,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2 if isinstance(error, UsageError) else 1
 
 
+def _keep_freed_memory() -> None:
+    """glibc hands each large array back to the system, and faulting it in again takes a tenth of a batch's time."""
+    if platform.libc_ver()[0] == "glibc":
+        import ctypes
+
+        for option, size in ((TRIM_THRESHOLD, 2**27), (MMAP_THRESHOLD, 2**25)):
+            ctypes.CDLL(None).mallopt(option, size)
+
+
 def run() -> None:
     # --jobs is the whole budget, and sums come out the same only if BLAS splits them the same way.
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
+    _keep_freed_memory()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = main()

@@ -62,4 +62,14 @@ def classify(sample: Sample, bands: Bands) -> str:
     least, low, middle, high, most = ordered[(np.array([0.002, 0.01, 0.5, 0.99, 0.998]) * len(ordered)).astype(int)]
     lopsided = min((middle - low) / max(most - low, 1e-6), (high - middle) / max(high - least, 1e-6)) < 0.15
     coarse = valid_only(filters.wide_blur(plane, min(np.sqrt(plane[0].size) / 16, 32)), valid)
-    return OBJECTS if lopsided and coarse.var() < 0.4 * values.var() else NATURAL
+    broad = coarse.var() / values.var()
+    if not lopsided or broad > 0.4:
+        return NATURAL
+    return OBJECTS if broad < 0.22 or _largest_blob(smooth, 0.3 * max(most, -least)) < 0.045 * len(values) else NATURAL
+
+
+def _largest_blob(plane: np.ndarray, level: float) -> int:
+    """One large bright thing on a dark ground is a photograph's subject, not a cell."""
+    from scipy.ndimage import label
+
+    return int(np.bincount(label(np.abs(plane) > level)[0].ravel(), minlength=2)[1:].max())

@@ -1,6 +1,7 @@
 """PNG, JPEG, JPEG 2000, WebP, BMP, GIF and PNM, at full depth and the right way up."""
 
 import io
+import logging
 import warnings
 from collections.abc import Iterator
 from functools import partial
@@ -19,6 +20,7 @@ ORIENTATION = 0x0112
 GEOJP2 = bytes.fromhex("b14bf8bd083d4b43a5ae8cd7d5a6ce03")
 
 Image.MAX_IMAGE_PIXELS = None  # io.read applies the limits, by memory
+logging.getLogger("imagecodecs").setLevel(logging.ERROR)  # libpng remarks on every interlaced file
 warnings.filterwarnings("ignore", module=r"PIL\.")  # damaged metadata beside sound pixels
 
 

@@ -142,3 +142,16 @@ def open_partner(path: Path, image: Scene, role: str, memory: int | None = None)
         return Opened(scene, header, _fit_in_memory(path, header, scene, memory))
     except SegtoolError as error:
         raise SegtoolError(f"{path}: {error}") from None
+
+
+def open_label_map(path: Path, axes: str | None = None, pages: bool = False) -> Scene:
+    """A map of indices or colours. Unexplained planes are depth; with `pages`, all planes are frames."""
+    header: Header = guarded(_read_header, path, True)
+    shape = header.array.shape
+    named = header.axes or ("YXC" if shape[2:] == (3,) else ("T" * len(shape) + "ZYX")[-len(shape) :])
+    named = _overridden(axes, header) if axes else named
+    if pages and named != "YXC":
+        named = named.replace("Z", "T").replace("C", "T")
+    scene = Scene(header.array, named, alpha=header.alpha and "C" in named)
+    _fit_in_memory(path, header, scene, None)
+    return scene

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,11 +14,17 @@ KEY = "segtool"
 class Stamp(NamedTuple):
     source: str  # relative to the output, so that a project folder can move as a whole
     fingerprint: str
+    # So that a label map can be judged without its report:
+    ids: str = ""  # "given", "shared" or "discovered"
+    classes: Sequence[int] = ()
 
     @classmethod
     def of(cls, source: Path, output: Path, fingerprint: str = "") -> "Stamp":
         real = source.parent.resolve() / source.name
         return cls(Path(os.path.relpath(real, output.parent.resolve())).as_posix(), fingerprint)
+
+    def same_run(self, other: "Stamp | None") -> bool:
+        return other is not None and self[:2] == other[:2]
 
     @property
     def text(self) -> str:

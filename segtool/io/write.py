@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from segtool.classes import Class
 from segtool.io.header import Geometry
 from segtool.io.read import Opened
 from segtool.io.stamp import Stamp
@@ -22,14 +21,6 @@ TILE = 256
 CLASSIC_TIFF_BYTES = 2**32 - 2**26
 GDAL_NODATA = 42113
 INCHES = {"nm": 25.4e6, "µm": 25400, "mm": 25.4, "cm": 2.54, "inch": 1}
-
-
-def palette_of(classes: list[Class]) -> np.ndarray:
-    """The RGB of each id. A shorter table than 256 would make Pillow pack the indices into fewer bits."""
-    palette = np.zeros((max(256, *(entry.id + 1 for entry in classes)), 3), np.uint8)
-    for entry in classes:
-        palette[entry.id] = list(bytes.fromhex(entry.colour[1:]))
-    return palette
 
 
 def _dpi(geometry: Geometry) -> tuple[float, ...] | None:

@@ -10,6 +10,7 @@ from segtool.features.colour import edge_energy
 from segtool.features.extract import Features
 from segtool.features.overview import gather, overview, reduction_for
 from segtool.marks import Marks
+from segtool.models.classifiers import log_scores
 from segtool.models.mixture import fit_mixtures
 from segtool.models.model import ClassModel, conductance, constrain, log_likelihoods
 from segtool.scene import Scene
@@ -20,14 +21,15 @@ from segtool.wavelet.geodesic import distances
 
 WORKING_PIXELS = 100_000
 ROUNDS = 3
-TEMPER = 0.2
+TEMPER = 0.18
 NEARNESS = 0.6  # weight of the log geodesic distance
+STRANGE = -3.5  # log-density for each band: a colour that no stroke shows is evidence for no class
 STRONGEST = 10  # nats: no colour, however unlike an object, rules it out
 
 
 @dataclass
 class Nearness:
-    """Log-odds from the strokes alone: for each frame, (K, z, y, x) reduced by `factor`."""
+    """The objects found at reduced size, as (K, z, y, x) log-odds for each frame. Full-size evidence trims them."""
 
     frames: list[np.ndarray]
     factor: int
@@ -71,10 +73,12 @@ def grow_objects(
             if fixed:
                 evidence = gather(scene, f, lambda block: filters.shrink(_capped(fixed(block)), factor))
             else:
-                evidence = _capped(log_likelihoods(mixtures, tones[f], TEMPER))
-            near.append(_nearness(evidence, edges[f], valid[f], pins[f]))
-            solution = FastSolver(3).solve(
-                constrain(evidence + near[f], valid[f], pins[f]), conductance(edges[f]), None, False
-            )
+                evidence = _capped(
+                    TEMPER * np.logaddexp(log_likelihoods(mixtures, tones[f]), np.float32(STRANGE * len(points)))
+                )
+            evidence += _nearness(evidence, edges[f], valid[f], pins[f])
+            solution = FastSolver(3).solve(constrain(evidence, valid[f], pins[f]), conductance(edges[f]))
+            assert solution.probabilities is not None
+            near.append(log_scores(filters.blur(solution.probabilities, 0.7)))
             labels[f] = np.where(valid[f], solution.labels, classes)
     return mixtures, Nearness(near, factor)

@@ -98,6 +98,7 @@ def find_classes(found: Survey, settings: Settings) -> Fit:
     renumber[order] = np.arange(len(order))
     likelihood = _generative(class_model, canvas, renumber[labels], len(order), rng)
     model = _model_of(canvas, features, likelihood, classes, found.kind)
+    model.discovered = True
     details = _details("unsupervised", found, model, class_model, settled)
     if found.bands.flat:
         details["notes"] = ["the image is flat, so it is one class"]

@@ -37,7 +37,7 @@ LARGEST_PICTURE = 2**26  # a larger scene is fitted on tiles
 SUPERPIXELS = 700
 SMALLEST_SUPERPIXEL = 25
 TONE_WORDS, TEXTURE_WORDS = 32, 24
-BANK = Bank(orientations=4, scales=2, window=2.0, details=1)
+BANK = Bank(orientations=4, scales=2, window=1.4, details=1)
 VOCABULARY_PICTURES = 24
 CLUSTERED_REGIONS = 500
 
@@ -48,17 +48,22 @@ class Tuning(NamedTuple):
     mass: float  # of the base measure
     beta: float  # for a boundary of one superpixel's side, per unit of log-odds against its being real
     log_alpha: float
+    lightness: float = 1.0  # its weight beside hue
+    softness: tuple[float, float] = (0.0, 0.0)  # of colour and texture words; see Vocabulary.blending
 
 
-ALONE = Tuning(7.0, 9.0, 70.0, 15.0, 3.0)
-TOGETHER = Tuning(3.0, 4.0, 70.0, 5.0, 0.0)
-# A shared class must earn this much for each root of the number of pictures, or every picture would keep its own.
-CLASS_PRICE = 100.0
+ALONE = Tuning(8.0, 10.0, 70.0, 15.0, 3.0)
+# Light differs from picture to picture, so across a collection colours are compared loosely.
+TOGETHER = Tuning(16.0, 10.0, 70.0, 12.0, -10.0, lightness=0.5, softness=(0.35, 0.4))
+# What a shared class must earn for each picture, or every picture would keep classes of its own.
+CLASS_PRICE = 450.0
+FULL_PRICE_PICTURES = 50  # beyond these the price grows as a root, so a large collection gets more classes
 
 
 class Recipe(NamedTuple):
     features: Features
     vocabularies: list[Vocabulary]
+    blending: np.ndarray
     family: Family
     tuning: Tuning
     prior: Prior
@@ -124,7 +129,7 @@ def _describe(recipe: Recipe, scene: Scene, frame: int, view: View) -> Picture:
         )
     worth = {False: tuning.tone, True: tuning.texture}
     scale = {key: recipe.temper * view.factor**2 if recipe.temper else worth[key] * wanted / area for key in histograms}
-    statistics = np.concatenate([counts * scale[key] for key, counts in histograms.items()], axis=1)
+    statistics = np.concatenate([counts * scale[key] for key, counts in histograms.items()], axis=1) @ recipe.blending
 
     contacts, weights = boundaries(index, count), np.zeros(0)
     if contacts[0].size:
@@ -214,9 +219,10 @@ def _snapped(index: np.ndarray, tones: np.ndarray, factor: int) -> np.ndarray:
 def _shared_start(pictures: list[Picture], family: Family, prior: Prior, rng: np.random.Generator) -> np.ndarray:
     """Cluster the pictures' regions into classes: a few hundred by merging, and the rest one at a time."""
     parts = np.concatenate([graph.totals(p.sites.statistics, p.regions, p.regions.max() + 1) for p in pictures])
-    chosen, rest = np.split(rng.permutation(len(parts)), [CLUSTERED_REGIONS])
+    # Regions are drawn in proportion to their size, so slivers do not crowd out the rest.
+    chosen, rest = np.split(np.argsort(rng.exponential(size=len(parts)) / parts.sum(axis=1)), [CLUSTERED_REGIONS])
     price, count = prior.log_alpha if prior.seating == kernels.OWN_CLASS else prior.log_gamma, len(chosen)
-    share = math.sqrt(count / len(parts))
+    share = parts[chosen].sum() / parts.sum()
     owners = kernels.merge_greedily(
         family, parts[chosen], np.ones(count), np.zeros((count, count)), price * share, 1.0, count, MOST_CLASSES // 2
     )
@@ -272,17 +278,27 @@ def superpixel_sites(
     tuning = ALONE if len(places) == 1 else TOGETHER
     beta = tuning.beta if settings.beta is None else settings.beta
     tuning = tuning._replace(tone=tuning.tone * settings.detail, texture=tuning.texture * settings.detail, beta=beta)
-    vocabularies, masses, first = [], [], 0
+    vocabularies, blends, masses, first = [], [], [], 0
     for column, size in zip(zip(*samples, strict=True), (TONE_WORDS, TEXTURE_WORDS), strict=False):
         points = np.concatenate(column, axis=1)
         if first or tone or "texture" not in kinds:
-            vocabularies.append(Vocabulary(first, kmeans(points, size, rng, rounds=6), 1.0))
+            scales = np.ones(len(points), np.float32)
+            scales[0] = tuning.lightness if kinds[0] == "colour" and not first else 1
+            vocabularies.append(Vocabulary(first, kmeans(points * scales[:, None], size, rng, rounds=6), scales))
+            blends.append(vocabularies[-1].blending(tuning.softness[bool(first)]))
             counts = np.bincount(vocabularies[-1].words(points), minlength=len(vocabularies[-1].centres)) + 1
-            masses.append(tuning.mass * counts / counts.sum())
+            masses.append(tuning.mass * counts @ blends[-1] / counts.sum())
         first += len(points)
     family = families.dirichlet_multinomial(*masses)
-    prior = prior_from(settings, groups is not None, tuning.log_alpha, -CLASS_PRICE * math.sqrt(len(places) - 1), 1.0)
-    recipe = Recipe(features, vocabularies, family, tuning, prior, settings.temper)
+    price = CLASS_PRICE * min(len(places), math.sqrt(FULL_PRICE_PICTURES * len(places))) * (len(places) > 1)
+    price *= min(
+        float(np.mean([math.prod(scene.extent) for scene, _ in places])) / SMALLEST_SUPERPIXEL / SUPERPIXELS, 1
+    )
+    prior = prior_from(settings, groups is not None, tuning.log_alpha, -price, 1.0)
+    blending = np.zeros((len(family.base),) * 2)
+    for start, blend in zip(family.spans, blends, strict=False):
+        blending[start : start + len(blend), start : start + len(blend)] = blend
+    recipe = Recipe(features, vocabularies, blending, family, tuning, prior, settings.temper)
     pictures = (
         [_describe(recipe, *places[0], view)] if view else list(workers.map(partial(_describe_frame, recipe), places))
     )
@@ -310,7 +326,7 @@ def superpixel_sites(
             graph.totals(sites.statistics, labels, len(classes)) + family.base, family.spans[1:-1], axis=1
         )
         log_shares = np.concatenate([np.log(words / words.sum(axis=1, keepdims=True)) for words in counts], axis=1)
-        return Model(features, Histograms(vocabularies, log_shares), classes, 0.05, 4)
+        return Model(features, Histograms(vocabularies, log_shares @ blending.T), classes, 0.05, 4)
 
     def labeller(own: list[int], shares: list[np.ndarray]) -> SampledSuperpixels:
         kept = (pictures[piece] for piece in own)

@@ -32,6 +32,7 @@ class Model:
     temper: float = 1.0  # below 1 where neighbouring pixels repeat one another's evidence
     levels: int = 2
     edge_aware: bool = False
+    discovered: bool = False  # its ids were found, not given, so they mean nothing to anyone's truth
 
     @property
     def halo(self) -> int:

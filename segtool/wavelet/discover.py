@@ -1,6 +1,7 @@
 """Finding classes without labels: over-cluster smoothed features, merge, and refit under the wavelet prior."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -144,7 +145,13 @@ def merge(
     observations = min(total, style.observations)
     parameters = dimensions + min(dimensions * (dimensions + 1) / 2, 6) + 1
     worth = price * parameters / 2 * np.log(max(observations, 2)) * total / observations
-    floor = style.floor * moments.scatter.sum(axis=0) / total + VARIANCE_FLOOR * np.eye(dimensions)
+    # Objects shade into their ground, and only a floor on the scale of the whole image stops each ring being a class.
+    spread = (
+        reduce(Moments.joined, map(moments.pick, range(classes))).scatter
+        if style.pooling == 1
+        else moments.scatter.sum(axis=0)
+    )
+    floor = style.floor * spread / total + VARIANCE_FLOOR * np.eye(dimensions)
     renumber = merge_classes(moments, contacts(labels, classes), floor, style.potts, worth, most, fewest)
     count = int(renumber.max()) + 1
     return np.append(renumber, count).astype(np.uint16)[labels], count

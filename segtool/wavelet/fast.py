@@ -57,9 +57,13 @@ class FastSolver:
 
     def _recipe(self, volume: bool) -> Recipe:
         usual, strength, reach = Recipe(), min(self.smoothness, 1.0), 2.0 ** (self.levels - 2)
+        potts = strength * (0.7 if volume else 1)
         return usual._replace(
             radius=usual.radius * strength,
-            potts=(usual.potts[0] * strength, usual.potts[1] * strength),
+            # The coarse levels are what a deeper prior is chosen for, so there they keep their full radius.
+            falloff=usual.falloff if self.levels <= 2 else 0.5,
+            trust=1 - (1 - usual.trust) * strength,
+            potts=(usual.potts[0] * potts, usual.potts[1] * potts),
             halo=(usual.halo[0] * reach, (4.0 if volume else usual.halo[1]) * reach),
             passes=(usual.passes[0], 12.0) if volume else usual.passes,
         )
@@ -77,5 +81,5 @@ def lattice(extent: tuple[int, ...], spacing: tuple[float, ...], levels: int) ->
     """Each level's cell size by axis, and the neighbours' weights. A coarse axis joins in at a coarser level."""
     near = closeness(extent, spacing)
     steps = np.floor(2.0 ** np.arange(levels)[:, None] * near + 0.4).astype(np.int64)
-    # A volume has six neighbours; a picture has eight, the diagonal ones at half weight.
-    return steps, np.array([*near, 0 if extent[0] > 1 else 0.5 * near[1] * near[2]], np.float32)
+    # A volume has six neighbours; a picture has eight, the diagonal ones at a quarter of the weight.
+    return steps, np.array([*near, 0 if extent[0] > 1 else 0.25 * near[1] * near[2]], np.float32)

@@ -89,7 +89,12 @@ class GemSolver:
         for _ in range(self.iterations):
             posterior = softmax(evidence + fields)
             for _ in range(self.inner):
-                theta = [old + slope / XI for old, slope in zip(theta, frame.analyse(posterior - prior), strict=True)]
+                step = (posterior - prior) / XI
+                if isinstance(self.threshold, str):
+                    # BayesShrink reads the signal's variance from the coefficients, so it needs the field's own.
+                    theta = frame.analyse(fields + step)
+                else:
+                    theta = [old + change for old, change in zip(theta, frame.analyse(step), strict=True)]
                 for band, gain in zip(theta[1:], frame.noise_gains(), strict=True):
                     limit = self._limit(band, gain)
                     band -= np.clip(band, -limit, limit)

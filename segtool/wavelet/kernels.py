@@ -24,13 +24,15 @@ EVIDENCE_LIMIT = f32(20)
 class Recipe(NamedTuple):
     """The solver's constants. A pair runs from tiles of clear evidence to tiles of doubtful evidence."""
 
-    radius: float = 0.7  # of the finest level's clipping; halves with each level
-    step: float = 2.5
+    radius: float = 0.8  # of the finest level's clipping
+    falloff: float = 0.3  # each level's radius over the one before
+    step: float = 2.7
     momentum: float = 0.88
-    start: float = 6.0  # log-odds that a unanimous neighbourhood starts with
-    passes: tuple[float, float] = (1.0, 32.0)
-    sharpen: tuple[float, float] = (2.0, 5.0)  # mean-field steps
-    potts: tuple[float, float] = (1.5, 1.2)
+    start: float = 5.0  # log-odds that a unanimous neighbourhood starts with
+    passes: tuple[float, float] = (1.0, 24.0)
+    sharpen: tuple[float, float] = (3.0, 10.0)  # mean-field steps
+    potts: tuple[float, float] = (2.0, 1.6)
+    trust: float = 0.75  # mean field is overconfident, so its log-odds are scaled by this
     halo: tuple[float, float] = (3.0, 8.0)
     settled: float = 0.025  # a pixel whose probabilities move less than this in a pass has settled
     absent: float = 0.5  # a class is dropped from a tile where its odds against the best never reach this
@@ -126,11 +128,11 @@ def _fill(plane: Array, value: Any, lo: Any, hi: Any) -> None:
 
 
 @helper
-def _set_radii(conductance: Array, radius: Any, shifts: Array, radii: Array, lo: Any, hi: Any) -> None:
+def _set_radii(conductance: Array, recipe: Recipe, shifts: Array, radii: Array, lo: Any, hi: Any) -> None:
     """A cell is smoothed as strongly as its least conductive pixel allows."""
     for level in range(len(shifts)):
         x, out = conductance if level == 0 else radii[level - 1], radii[level]
-        scale = f32(radius) if level == 0 else f32(0.5)
+        scale = f32(recipe.falloff if level else recipe.radius)
         c, b, a = u64(shifts[level, 0]), u64(shifts[level, 1]), u64(shifts[level, 2])
         for i in range(lo, hi):
             out[i] = scale * min(min(x[i], x[i + a]), min(x[i + b], x[i + a + b]))
@@ -239,7 +241,7 @@ def _start_fields(planes: Array, spare: Array, shifts: Array, gain: Any, lo: Any
         for i in range(lo, hi):
             first[i] = gain * like[i] / scale[i] if conductance[i] > 0 else f32(0)
         for level in range(len(shifts)):
-            c, b, a = u64(shifts[level, 0]), u64(shifts[level, 1]), u64(shifts[level, 2])
+            b, a = u64(shifts[level, 1]), u64(shifts[level, 2])
             for i in range(lo, hi):
                 second[i] = _square_mean(first, i, a, b)
             for i in range(lo, hi):
@@ -250,7 +252,15 @@ def _start_fields(planes: Array, spare: Array, shifts: Array, gain: Any, lo: Any
 
 @helper
 def _mean_field_step(
-    planes: Array, spare: Array, classes: Array, strides: Array, weights: Array, potts: Any, lo: Any, hi: Any
+    planes: Array,
+    spare: Array,
+    classes: Array,
+    strides: Array,
+    weights: Array,
+    potts: Any,
+    trust: Any,
+    lo: Any,
+    hi: Any,
 ) -> None:
     """Replace the probabilities in planes[2] with their Potts mean-field update."""
     evidence, belief, logits = planes[0], planes[2], planes[5]
@@ -272,7 +282,7 @@ def _mean_field_step(
     for k in classes:
         out = logits[k]
         for i in range(lo, hi):
-            out[i] = _exp(max(out[i] - top[i], f32(-40)))
+            out[i] = _exp(max(trust * (out[i] - top[i]), f32(-40)))
             total[i] += out[i]
     for i in range(lo, hi):
         total[i] = f32(1) / total[i]
@@ -399,7 +409,7 @@ def solve_tiles(
             _fill(plane, f32(0), hi, hi + lo)
         _fill(conductance, f32(0), lo, hi)
         _load(conductances, box, conductance, lo, strides)
-        _set_radii(conductance, recipe.radius, shifts, radii, lo, hi)
+        _set_radii(conductance, recipe, shifts, radii, lo, hi)
         _load_evidence(evidence, box, planes, top, strides, lo, hi)
         for k in range(classes):
             active[k] = k
@@ -416,9 +426,9 @@ def solve_tiles(
                 _fill(planes[2, k], f32(survives), lo, hi)
         potts = f32(recipe.potts[0] + doubt * (recipe.potts[1] - recipe.potts[0]))
         for _ in range(_between(recipe.sharpen, doubt) if count > 1 else 0):
-            _mean_field_step(planes, spare, active[:count], strides, weights, potts, lo, hi)
+            _mean_field_step(planes, spare, active[:count], strides, weights, potts, f32(recipe.trust), lo, hi)
         # Dropped classes return for the last step, so no probability is a false zero and no stark pixel is lost.
-        _mean_field_step(planes, spare, every, strides, weights, potts, lo, hi)
+        _mean_field_step(planes, spare, every, strides, weights, potts, f32(recipe.trust), lo, hi)
         _fill(top, f32(-1), lo, hi)
         for k in range(classes):
             q = planes[2, k]

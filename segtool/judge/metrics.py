@@ -1,0 +1,114 @@
+"""Scores of a label map against one annotation. docs/evaluating.md defines each."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+from scipy.optimize import linear_sum_assignment
+
+from segtool.errors import SegtoolError
+
+MAX_CELLS = 2**26
+BOUNDARY_TOLERANCE = 0.0075  # of the diagonal
+
+
+class Table(NamedTuple):
+    """How many pixels have each found id and true value."""
+
+    found: np.ndarray
+    true: np.ndarray
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, found: np.ndarray, true: np.ndarray, weights: np.ndarray | None = None) -> "Table":
+        ids, values = np.unique(found), np.unique(true)
+        if len(ids) * len(values) > MAX_CELLS:
+            raise SegtoolError(
+                f"{len(ids):,} ids against {len(values):,} true values is too many; are both label maps?"
+            )
+        cells = np.searchsorted(ids, found) * len(values) + np.searchsorted(values, true)
+        return cls(
+            ids,
+            values,
+            np.bincount(cells, weights, len(ids) * len(values)).astype(float).reshape(len(ids), len(values)),
+        )
+
+    @classmethod
+    def total(cls, tables: "list[Table]") -> "Table":
+        cells = [
+            (t.found[rows], t.true[columns], t.counts[rows, columns])
+            for t in tables
+            for rows, columns in [t.counts.nonzero()]
+        ]
+        return cls.of(*map(np.concatenate, zip(*cells, strict=True)))
+
+    def best_pairing(self, no_label: int | None) -> dict[int, int]:
+        """Found ids to true values, one to one, for the most agreeing pixels."""
+        real = self.found != no_label
+        rows, columns = linear_sum_assignment(-self.counts[real])
+        return dict(zip(self.found[real][rows].tolist(), self.true[columns].tolist(), strict=True))
+
+
+def _entropy(counts: np.ndarray) -> float:
+    shares = counts[counts > 0] / counts.sum()
+    return float(-(shares * np.log2(shares)).sum())
+
+
+def partition_scores(counts: np.ndarray) -> dict[str, float]:
+    """The scores that need no pairing of ids."""
+    found, true, total = counts.sum(axis=1), counts.sum(axis=0), counts.sum()
+    both, ours, theirs, every = ((n * (n - 1)).sum() / 2 for n in (counts, found, true, total))
+    chance = ours * theirs / max(every, 1)
+    room = (ours + theirs) / 2 - chance
+    return {
+        "adjusted_rand": float((both - chance) / room) if room > 1e-9 * every else 1.0,
+        "rand": float(1 - (ours + theirs - 2 * both) / max(every, 1)),
+        "variation": max(2 * _entropy(counts) - _entropy(found) - _entropy(true), 0.0),
+        "covering": float((counts / (found[:, None] + true - counts)).max(axis=0) @ true / total),
+    }
+
+
+def class_scores(table: Table, pairing: dict[int, int]) -> tuple[float, dict[int, float]]:
+    """Accuracy, and each true class's intersection over union."""
+    rows = {pairing.get(found): row for row, found in enumerate(table.found.tolist())}
+    right, overlaps = 0.0, {}
+    for column, value in enumerate(table.true.tolist()):
+        row = table.counts[rows[value]] if value in rows else np.zeros(len(table.true))
+        right += row[column]
+        overlaps[value] = float(row[column] / (row.sum() + table.counts[:, column].sum() - row[column]))
+    return float(right / table.counts.sum()), overlaps
+
+
+def _boundary(labels: np.ndarray, known: np.ndarray) -> np.ndarray:
+    edge = np.zeros(labels.shape, bool)
+    for axis in range(labels.ndim):
+        along, scored = np.moveaxis(labels, axis, 0), np.moveaxis(known, axis, 0)
+        np.moveaxis(edge, axis, 0)[:-1] |= (along[1:] != along[:-1]) & scored[1:] & scored[:-1]
+    return edge
+
+
+def boundary_tolerance(extent: tuple[int, ...]) -> float:
+    return float(np.clip(BOUNDARY_TOLERANCE * math.hypot(*extent), 1.5, 32))
+
+
+def boundary_hits(
+    found: np.ndarray, true: np.ndarray, known: np.ndarray, tolerance: float, core: tuple[slice, ...]
+) -> np.ndarray:
+    """Within `core`, for each map: its boundary pixels that lie near the other's, and all of them."""
+    # An unlabelled band along a true boundary hides it, so the truth is first extended across such gaps.
+    if known.any() and not known.all():
+        gap, nearest = ndimage.distance_transform_edt(~known, return_indices=True)
+        true, known = true[*nearest], gap <= tolerance
+    edges = _boundary(found, known), _boundary(true, known)
+    near = [ndimage.distance_transform_edt(~edge) <= tolerance if edge.any() else edge for edge in edges]
+    return np.array(
+        [[(edge & other)[core].sum(), edge[core].sum()] for edge, other in zip(edges, near[::-1], strict=True)]
+    )
+
+
+def boundary_f_score(hits: np.ndarray) -> float:
+    if not hits[:, 1].any():
+        return 1.0
+    precision, recall = hits[:, 0] / np.maximum(hits[:, 1], 1)
+    return float(2 * precision * recall / max(precision + recall, 1e-12))
