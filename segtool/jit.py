@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core import caching
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,7 +29,9 @@ class SturdyCache(caching.FunctionCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            found = super().load_overload(signature, context)
+            # Compiled code needs only numba's runtime. The base class loads the whole compiler, a third of start-up.
+            rtsys.initialize(context)
+            found = self._load_overload(signature, context)
         except Exception:  # unpickling a truncated file can raise nearly anything
             found = None
             with contextlib.suppress(OSError):
@@ -70,4 +73,4 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile `function` into the kernels that call it."""
-    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **OPTIONS)(function)

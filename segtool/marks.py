@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from segtool.blends import BLEND, true_paints
 from segtool.classes import Class
 from segtool.errors import SegtoolError, UsageError
 from segtool.scene import Scene
@@ -52,58 +53,10 @@ def _codes(scene: Scene, window: Window, coarse: bool) -> np.ndarray:
     stored = stored >> 8 if stored.dtype == np.uint16 else stored * 255.0 if top <= 1 else stored
     channels = stored.astype(np.int64)
     if coarse:  # JPEG scatters each paint over many near colours
-        channels = np.minimum((channels + 64) // 128 * 128, 255)
+        channels = (channels + 8) // 17 * 17
     red, green, blue = np.broadcast_to(channels[: scene.bands], (3, *window.shape))
     opacity = channels[-1] if scene.alpha else 255
     return np.where(opacity > 0, opacity << 24 | red << 16 | green << 8 | blue, 0)
-
-
-def _between(point: np.ndarray, ends: np.ndarray, tolerance: float) -> np.ndarray:
-    """For each pair of `ends`, whether `point` lies on the line between them."""
-    span, along = ends[None] - ends[:, None], point - ends[:, None]
-    share = (span * along).sum(axis=2) / np.maximum((span * span).sum(axis=2), 1)
-    return (share > 0) & (share < 1) & (np.abs(along - share[..., None] * span).max(axis=2) <= tolerance)
-
-
-def _find_blends(index: np.ndarray, paints: np.ndarray, ground: int, tolerance: float) -> np.ndarray:
-    """Which paints are only mixtures along the rim of a stroke. `index` is each pixel's row of `paints`."""
-    counts = np.bincount(index.ravel(), minlength=len(paints))
-    padded = np.pad(index, ((0, 0), (1, 1), (1, 1)), mode="edge")
-    inner = np.ones(index.shape, bool)
-    for dy, dx in np.ndindex(3, 3):
-        inner &= padded[:, dy : dy + index.shape[1], dx : dx + index.shape[2]] == index
-    # A few equal pixels meet by chance where soft strokes cross; a real stroke has a body.
-    solid = np.bincount(index[inner], minlength=len(paints)) > counts // 50
-    solid[ground], blends = True, np.zeros(len(paints), bool)
-    if solid.all():
-        return blends
-    from scipy import ndimage
-
-    strength = np.linalg.norm(paints - paints[ground], axis=1).astype(np.float32)
-    marked = np.flatnonzero(index != ground)
-    own = index.ravel()[marked]
-    on_rim = ndimage.maximum_filter(strength[index], (1, 5, 5)).ravel()[marked] > strength[own]
-    rim_share = np.bincount(own, on_rim, len(paints)) / np.maximum(counts, 1)
-    strokes = ndimage.label(ndimage.maximum_filter(index != ground, (1, 3, 3)))[0].ravel()[marked]
-    sizes, by_paint = (
-        np.bincount(strokes),
-        np.split(strokes[np.argsort(own)], np.cumsum(np.bincount(own, minlength=len(paints)))),
-    )
-    kept = [int(paint) for paint in np.flatnonzero(solid)]
-    homes = [np.unique(places) for places in by_paint]
-    for paint in (p for p in np.argsort(-strength) if not solid[p]):
-        beside = [p for p in kept if p == ground or np.isin(homes[paint], homes[p], assume_unique=True).mean() >= 0.5]
-        mixed = _between(paints[paint], paints[beside], tolerance).any()
-        # The crest of a thin soft line has no stronger neighbour, but spreads over many values, each of them rare.
-        rare = len(paints) > 8 and counts[paint] < 0.1 * sizes[homes[paint]].sum()
-        blends[paint] = (mixed and (rim_share[paint] >= 0.8 or rare) and sizes[homes[paint]].sum() > 30) or (
-            rare and len(beside) > 1 and len(paints) > 64 and counts[paint] < 0.01 * sizes[homes[paint]].sum()
-        )
-        if not blends[paint]:
-            kept.append(int(paint))
-        if len(kept) > MAX_CLASSES // 4:
-            raise SegtoolError("the labels hold hundreds of scattered colours; paint strokes on a blank layer")
-    return blends
 
 
 def read_marks(scene: Scene, palette: np.ndarray | None = None, lossy: bool = False) -> Marks:
@@ -136,7 +89,8 @@ def read_marks(scene: Scene, palette: np.ndarray | None = None, lossy: bool = Fa
         index = np.concatenate(
             [np.searchsorted(codes, _codes(scene, w, lossy)).astype(np.int16) for w in scene.frame_windows()]
         )
-        keys[_find_blends(index, paints, int((counts * blank).argmax()), 70 if lossy else 6)] = BLANK
+        owner = true_paints(index, paints, int((counts * blank).argmax()), lossy)
+        keys, rgb = np.where(owner == BLEND, BLANK, keys[owner]), rgb[owner]
     keys[blank & (painted | clear | white)] = BLANK
     keys[np.isin(codes, scene.nodata) & indexed] = BLANK
     shown = painted or palette is not None

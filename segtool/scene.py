@@ -99,7 +99,8 @@ class Scene:
 
     def digest(self) -> str:
         """Tells images apart by the ups and downs of their values, which no change of units alters."""
-        values = self.stored(self.blocks()[0]).ravel()
+        patch = self.read(self.blocks()[0])
+        values = patch.values[:, patch.valid].ravel()
         return hashlib.sha256(np.packbits(values[1:] > values[:-1]).tobytes()).hexdigest()
 
     def release(self) -> None:

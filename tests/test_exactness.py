@@ -135,6 +135,16 @@ def test_dp_mrf_matches_enumeration(likelihood, deltas, rho, splits):
     assert np.abs(sampled(grid(statistics), family, OWN_CLASS, rho, deltas, splits) - truth).max() < TOLERANCE
 
 
+@pytest.mark.parametrize("seating", [OWN_CLASS, ONE_TABLE])
+def test_the_shortcut_for_sites_inside_a_class_keeps_the_posterior(seating):
+    # Strong bonds and a sharp divide are what let sites take it.
+    statistics, family, log_marginal = gaussian(np.array([[0.0, 0.1, 0.2, 4.0, 4.1, 4.3]]))
+    pairs = [*ROWS, (2, 3)]
+    sites = graph.from_pairs(np.array(pairs).T, np.full(5, 1.5), statistics)
+    truth = exact(log_marginal, pairs, [tuple(range(6))], seating, 0.1, beta=1.5)
+    assert np.abs(sampled(sites, family, seating, 0.1, (0, 0, 0, 1)) - truth).max() < TOLERANCE
+
+
 def test_eight_neighbours_match_enumeration():
     statistics, family, log_marginal = gaussian(GREY)
     truth = exact(log_marginal, [*GRID, (0, 4), (1, 3), (1, 5), (2, 4)], [tuple(range(6))], OWN_CLASS, 1)

@@ -1,5 +1,7 @@
 """The `segtool` command. No numerical library is loaded until there is work to do."""
 
+import contextlib
+import gc
 import os
 import platform
 import signal
@@ -59,5 +61,7 @@ def run() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = main()
-    sys.stdout.flush()
+    with contextlib.suppress(BrokenPipeError):
+        sys.stdout.flush()
+    gc.freeze()  # spares the interpreter a last collection over everything that numba loaded
     sys.exit(status)

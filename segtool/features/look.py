@@ -38,8 +38,10 @@ def _differences(plane: np.ndarray, valid: np.ndarray, where: np.ndarray) -> tup
 
 
 def _is_white(near: np.ndarray, far: np.ndarray) -> bool:
-    if len(near) < 50:
+    moving = (near > 0) | (far > 0)  # saturated and padded areas have no noise to judge
+    if moving.sum() < 50 or (near == 0).mean() > 0.85:
         return True
+    near, far = near[moving], far[moving]
     # The largest differences cross boundaries, and say nothing of the noise.
     small, large = (np.sort(gaps)[: len(gaps) * 3 // 4].mean() for gaps in (near, far))
     return bool(small >= (WHITE - 2 / np.sqrt(len(near))) * large)

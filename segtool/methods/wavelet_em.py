@@ -76,11 +76,13 @@ def _solver(settings: Settings, levels: int, scene: Scene) -> Any:
         return FastSolver(settings.levels or levels, settings.smoothness, scene.spacing)
     from segtool.wavelet.gem import GemSolver
 
+    # BayesShrink blurs boundaries at coarse levels; a given lambda needs them, or the free coarse band fits the noise.
+    levels = 1 + settings.decimated if settings.threshold == "bayesshrink" else 3
     options = {
         name: getattr(settings, name)
         for name in ("decimated", "threshold", "inner", "epsilon", "iterations", "smoothness")
     }
-    return GemSolver(settings.wavelet, settings.levels or (3 if settings.decimated else 1), **options)
+    return GemSolver(settings.wavelet, settings.levels or levels, **options)
 
 
 def train(

@@ -56,6 +56,7 @@ class State(NamedTuple):
     serves: Array  # (groups, tables)
     totals: Array  # (classes, S) statistics
     natural: Array  # (classes, S) parameters
+    peak: Array  # (classes,) the highest log-density under those; inf where unknown
     log_share: Array  # (classes,) top-level weights; -inf off the menu
 
 
@@ -89,32 +90,32 @@ def _log_gamma_draw(shape: float, stream: Array) -> float:
 
 
 @helper
-def _choose(scores: Array, count: int, stream: Array) -> int:
-    """Draw an index in proportion to exp(scores), which are overwritten."""
-    top, best = scores[0], 0
+def _at_most_exp_minus(x: float) -> float:
+    """An upper bound on exp(-x) for x >= 0 that needs no exp."""
+    return 1 / (1 + x * (1 + x * (0.5 + x * (1 / 6 + x * (1 / 24)))))
+
+
+@helper
+def _choose(scores: Array, count: int, u: float, first: int) -> int:
+    """The index that the uniform `u` draws in proportion to exp(scores). The lowest `u` go to `first`."""
+    top = scores[0]
     for i in range(1, count):
-        best, top = i if scores[i] > top else best, max(top, scores[i])
-    # Most draws are all but decided, and a bound on the other options settles them without any exp.
-    rest = 0.0
-    for i in range(count):
-        x = top - scores[i]
-        rest += 1 / (1 + x * (1 + x * (0.5 + x * (1 / 6 + x * (1 / 24)))))
-    u = _uniform(stream)
-    if u * rest < 1:
-        return best
+        top = max(top, scores[i])
+    if scores[first] == top:  # most draws are all but decided, and a bound on the other options settles them
+        rest = 0.0
+        for i in range(count):
+            rest += _at_most_exp_minus(top - scores[i])
+        if u * rest < 1:
+            return first
     total = 0.0
     for i in range(count):
         scores[i] = math.exp(scores[i] - top) if scores[i] - top > NEGLIGIBLE else 0.0
         total += scores[i]
-    left = u * total - 1
+    left, chosen = u * total - scores[first], first
     for i in range(count):
-        if left <= 0:
-            break
-        if i != best:
-            left -= scores[i]
-            if left <= 0:
-                return i
-    return best
+        if left > 0 and i != first and scores[i] > 0:
+            left, chosen = left - scores[i], i
+    return chosen
 
 
 @helper
@@ -192,7 +193,7 @@ def _log_union(family: Family, a: Array, b: Array, scratch: Array) -> float:
 
 
 @helper
-def _set_gaussian(family: Family, statistics: Array, natural: Array, stream: Array, random: bool) -> None:
+def _set_gaussian(family: Family, statistics: Array, natural: Array, stream: Array, random: bool) -> float:
     d = family.dimensions
     lower, bartlett, root, shift = np.zeros((d, d)), np.zeros((d, d)), np.zeros((d, d)), np.zeros(d)
     _wishart_scale(family, statistics, lower)
@@ -213,22 +214,23 @@ def _set_gaussian(family: Family, statistics: Array, natural: Array, stream: Arr
             root[i, j] = value / lower[i, i]
             shift[j] += root[i, j] * (family.base[1 + i] + statistics[1 + i]) / strength
         shift[j] += _normal(stream) / math.sqrt(strength) if random else 0.0
-        constant -= 0.5 * shift[j] ** 2
     natural[0], at = constant, d + 1
     for i in range(d):
+        natural[0] -= 0.5 * shift[i] ** 2
         natural[1 + i] = 0
         for j in range(d):
             natural[1 + i] += root[i, j] * shift[j]
         for j in range(i + 1):
             natural[at] = _dot(root, i, root, j) * (-0.5 if i == j else -1.0)
             at += 1
+    return constant
 
 
 @helper
-def _set_parameters(family: Family, statistics: Array, natural: Array, stream: Array, random: bool) -> None:
-    """A class's natural parameters given its statistics: a posterior draw, or else a typical value."""
+def _set_parameters(family: Family, statistics: Array, natural: Array, stream: Array, random: bool) -> float:
+    """Set a class's natural parameters to a posterior draw, or else a typical value. Returns its peak."""
     if family.dimensions:
-        _set_gaussian(family, statistics, natural, stream, random)
+        return _set_gaussian(family, statistics, natural, stream, random)
     for span in range(len(family.spans) - 1):
         words, total = range(family.spans[span], family.spans[span + 1]), 0.0
         for word in words:
@@ -237,6 +239,7 @@ def _set_parameters(family: Family, statistics: Array, natural: Array, stream: A
             total += math.exp(natural[word])
         for word in words:
             natural[word] -= math.log(total)
+    return np.inf
 
 
 @helper
@@ -277,6 +280,20 @@ def _rising(size: Any, more: Any) -> float:
 
 
 @helper
+def _rivals(graph: Graph, prior: Prior, state: State, group: int, seats: Array, occupied: int) -> float:
+    """An upper bound on the log of the summed weights of a site's options, where none of them has a neighbour."""
+    lo, hi, serves = graph.groups[group], graph.groups[group + 1], state.serves[group]
+    temper, total = graph.statistics[lo, 0], 0.0
+    for place in range(occupied):
+        total += (hi - lo) ** prior.size_weight * math.exp(temper * state.peak[serves[seats[place]]])
+    if prior.seating == OWN_CLASS and occupied < len(seats):
+        total += math.exp(prior.log_alpha + temper * state.peak[seats[occupied]])
+    for k in range(0 if prior.seating == OWN_CLASS else len(state.peak)):
+        total += math.exp(prior.log_alpha + state.log_share[k] + temper * state.peak[k])
+    return math.log(total + 1e-300) + prior.size_weight * math.log(2)  # a table is at least half itself without one site
+
+
+@helper
 def _sweep_group(
     graph: Graph,
     family: Family,
@@ -309,13 +326,23 @@ def _sweep_group(
             menu[dishes], dishes = k, dishes + 1
     nothing, summed = np.zeros(statistics.shape[1]), np.zeros((1, statistics.shape[1]))
     if own_class and occupied < slots:
-        _set_parameters(family, nothing, natural[seats[occupied]], stream, True)
+        state.peak[seats[occupied]] = _set_parameters(family, nothing, natural[seats[occupied]], stream, True)
     table_pull, class_pull, scores = np.zeros(slots), np.zeros(classes), np.empty(slots + classes)
+
+    bounded = delta == 0 and prior.seating != MANY_TABLES and family.dimensions > 0 and hi > lo
+    rivals = _rivals(graph, prior, state, group, seats, occupied) if bounded else np.inf
 
     for head in range(u64(lo), u64(hi)):
         if block[head] != head:
             continue
-        count, site, old = 0, head, table[head]
+        count, site, old, home, u = 0, head, table[head], 0, _uniform(stream)
+        if rivals < np.inf and size[old] > 1:
+            # Deep inside its class a site nearly always stays, which its own score and the bound can show.
+            lead = _dot(statistics, head, natural, serves[old]) + rho * log_size[old] - rivals
+            for edge in range(first[head], first[head + u64(1)]):
+                lead += weight[edge] if table[neighbour[edge]] == old else -1e6
+            if lead > 0 and u * (1 + _at_most_exp_minus(lead)) < 1:
+                continue
         _clear(summed, 0)
         while True:
             count += 1
@@ -347,6 +374,7 @@ def _sweep_group(
             )
         for place in range(occupied):
             t = seats[place]
+            home = place if t == old else home
             reward = log_size[t] if count == 1 else _rising(size[t], count)
             scores[place], table_pull[t] = rho * reward + class_pull[serves[t]] - delta * table_pull[t], 0
         options, opening = occupied, prior.log_alpha + (rho * math.lgamma(count) if count > 2 else 0.0)
@@ -357,14 +385,16 @@ def _sweep_group(
                 k = menu[place]
                 barred = prior.seating == ONE_TABLE and serving[k] > 0
                 scores[options], options = -1e30 if barred else opening + log_share[k] + class_pull[k], options + 1
-        choice = _choose(scores, options, stream)
+        choice = _choose(scores, options, u, home)
         new = seats[min(choice, occupied)]
         if choice >= occupied:
             serves[new] = new if own_class else menu[choice - occupied]
             serving[serves[new]] += 1
             occupied += 1
             if own_class and occupied < slots:
-                _set_parameters(family, nothing, natural[seats[occupied]], stream, True)
+                state.peak[seats[occupied]] = _set_parameters(family, nothing, natural[seats[occupied]], stream, True)
+        if bounded and (size[new] == 0 or left == 0):
+            rivals = _rivals(graph, prior, state, group, seats, occupied)
         size[new] += count
         log_size[new] = log_before if new == old else math.log(size[new])
         site = head
@@ -452,7 +482,7 @@ def draw_classes(family: Family, prior: Prior, state: State, stream: Array) -> N
             log_share[k], unused = math.log(piece), unused - piece
         if log_share[k] > -np.inf:
             log_share[k] -= math.log(total)
-            _set_parameters(family, state.totals[k], state.natural[k], stream, True)
+            state.peak[k] = _set_parameters(family, state.totals[k], state.natural[k], stream, True)
 
 
 @helper
@@ -509,7 +539,7 @@ def redraw_tables(graph: Graph, family: Family, prior: Prior, state: State, stre
                 pull[serves[seats[q]]] += touching[p, q]
                 barred = prior.seating == ONE_TABLE and q != p
                 scores[serves[seats[q]]] += -1e30 if barred else touching[p, q]
-            new = serves[seats[p]] = _choose(scores, len(scores), stream)
+            new = serves[seats[p]] = _choose(scores, len(scores), _uniform(stream), old)
             tables[new] += 1
             _add(totals, new, parts, p, 1.0)
             own[new], change = _log_normaliser(family, totals[new]), change + pull[new] - pull[old]

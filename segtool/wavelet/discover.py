@@ -8,6 +8,7 @@ import numpy as np
 
 from segtool.features import filters, look
 from segtool.features.bands import valid_only
+from segtool.features.colour import edge_energy
 from segtool.features.extract import Features
 from segtool.models.gaussian import VARIANCE_FLOOR, Gaussians
 from segtool.models.kmeans import kmeans, nearest, thin
@@ -127,6 +128,14 @@ def denoised(canvas: Canvas) -> np.ndarray:
     return canvas.smoothed(min(3.5 * share, 2.9)) if share > 0.05 and canvas.valid.sum() > 200 else canvas.planes
 
 
+def _on_a_slope(guide: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """Where smoothing has mixed two regions. Left in, such pixels would swamp a rare class that lies between them."""
+    steepness = edge_energy(guide, 0)
+    if len(valid) > 1:
+        steepness += (np.gradient(guide, axis=1) ** 2).sum(axis=0)
+    return steepness > 4 * np.quantile(steepness[valid][::5], 0.4)
+
+
 def cluster(canvas: Canvas, guide: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.ndarray, int]:
     points = valid_only(guide, canvas.valid)
     chosen = thin(points, 5000, rng)
@@ -183,6 +192,8 @@ def discover(
     labels, classes = cluster(canvas, guide, max(2 * wanted + 2, 8) if wanted else MOST_AUTOMATIC, rng)
     independent = canvas.style.observations == np.inf
     if independent:  # levels cut from one noisy class are cheap to merge now, and slow to solve
+        if guide is not canvas.planes:
+            labels = np.where(_on_a_slope(guide, canvas.valid), classes, labels).astype(np.uint16)
         labels, classes = merge(canvas, labels, classes, classes, fewest, price)
     while True:
         labels, before = canvas.label(canvas.gaussians(labels, classes)), classes

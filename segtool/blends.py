@@ -1,0 +1,70 @@
+"""Telling a stroke's paint from the blends that anti-aliasing and JPEG leave along its rim."""
+
+import numpy as np
+
+from segtool.errors import SegtoolError
+
+BLEND = -1
+SAME_PAINT = 40  # how far a soft stroke's own colour may scatter
+SOFT_PAINTS = 8  # a stroke with this many colours was not drawn with hard edges
+SMALLEST_STROKE = 30
+MOST_PAINTS = 250
+
+
+def _between(point: np.ndarray, ends: np.ndarray, tolerance: float) -> bool:
+    """Whether `point` lies on the line between any two of `ends`."""
+    span, along = ends[None] - ends[:, None], point - ends[:, None]
+    share = (span * along).sum(axis=2) / np.maximum((span * span).sum(axis=2), 1)
+    return bool(((share > 0) & (share < 1) & (np.abs(along - share[..., None] * span).max(axis=2) <= tolerance)).any())
+
+
+def _has_body(index: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """For each paint, whether it fills 3 x 3 squares more often than crossing blends do by chance."""
+    padded, inner = np.pad(index, ((0, 0), (1, 1), (1, 1)), mode="edge"), np.ones(index.shape, bool)
+    for dy, dx in np.ndindex(3, 3):
+        inner &= padded[:, dy : dy + index.shape[1], dx : dx + index.shape[2]] == index
+    return np.bincount(index[inner], minlength=len(counts)) > counts // 50
+
+
+def true_paints(index: np.ndarray, paints: np.ndarray, ground: int, lossy: bool) -> np.ndarray:
+    """For each row of `paints`, the row that it stands for, or BLEND. `index` is each pixel's row."""
+    counts, owner = np.bincount(index.ravel(), minlength=len(paints)), np.arange(len(paints))
+    solid = _has_body(index, counts) & (not lossy)
+    solid[ground] = True
+    if solid.all():
+        return owner
+    from scipy import ndimage
+
+    strength = np.linalg.norm(paints - paints[ground], axis=1).astype(np.float32)
+    faint = strength <= (2 * SAME_PAINT if lossy else 0)
+    owner[faint & ~solid] = BLEND
+    inked = ~faint[index]
+    own = index[inked]
+    on_rim = np.bincount(own, ndimage.maximum_filter(strength[index], (1, 5, 5))[inked] > strength[own], len(paints))
+    stroke = ndimage.label(ndimage.maximum_filter(inked, (1, 3, 3)))[0][inked]
+    pairs = np.unique(own.astype(np.int64) << 32 | stroke)
+    homes = np.split(pairs & 0xFFFFFFFF, np.searchsorted(pairs >> 32, np.arange(1, len(paints))))
+    sizes, shades = np.bincount(stroke), np.bincount(pairs & 0xFFFFFFFF)
+    grey = (paints[:, :3] == paints[:, :1]).all()
+    # A row of single grey pixels with as many values is an index map, not a soft stroke.
+    soft = (sizes > SMALLEST_STROKE) & (shades >= SOFT_PAINTS) & (sizes > 1.3 * shades * grey) | lossy
+
+    kept = [int(paint) for paint in np.flatnonzero(solid) if paint != ground]
+    for paint in (p for p in np.argsort(-counts * strength**4, kind="stable") if not solid[p] and not faint[p]):
+        home, gaps = homes[paint], np.linalg.norm(paints - paints[paint], axis=1)
+        beside = [p for p in kept if np.isin(home, homes[p], assume_unique=True).any()]
+        if soft[home].mean() >= 0.5:
+            like = min(kept, key=gaps.__getitem__, default=ground)
+            minor = counts[gaps < SAME_PAINT].sum() < 0.15 * sizes[home].sum()
+            mixed = _between(paints[paint], paints[[ground, *(beside if grey else kept)]], SAME_PAINT * (1 + lossy) / 2)
+            if like != ground and gaps[like] < SAME_PAINT * (1 + lossy) and (like in beside or not grey):
+                owner[paint] = like
+            elif mixed or (minor and (beside or lossy)):
+                owner[paint] = BLEND
+        elif on_rim[paint] >= 0.8 * counts[paint] and _between(paints[paint], paints[[ground, *filter(solid.__getitem__, beside)]], 6):
+            owner[paint] = BLEND if counts[~solid].sum() > 4 else paint
+        if owner[paint] == paint:
+            kept.append(int(paint))
+        if len(kept) > MOST_PAINTS and not grey:
+            raise SegtoolError("it holds hundreds of scattered colours; paint the strokes on a blank layer")
+    return owner
