@@ -61,10 +61,22 @@ def true_paints(index: np.ndarray, paints: np.ndarray, ground: int, lossy: bool)
                 owner[paint] = like
             elif mixed or (minor and (beside or lossy)):
                 owner[paint] = BLEND
-        elif on_rim[paint] >= 0.8 * counts[paint] and _between(paints[paint], paints[[ground, *filter(solid.__getitem__, beside)]], 6):
+        elif on_rim[paint] >= 0.8 * counts[paint] and _between(
+            paints[paint], paints[[ground, *filter(solid.__getitem__, beside)]], 6
+        ):
             owner[paint] = BLEND if counts[~solid].sum() > 4 else paint
         if owner[paint] == paint:
             kept.append(int(paint))
         if len(kept) > MOST_PAINTS and not grey:
             raise SegtoolError("it holds hundreds of scattered colours; paint the strokes on a blank layer")
     return owner
+
+
+def erase_rims(index: np.ndarray, owner: np.ndarray, paints: np.ndarray, ground: int) -> None:
+    """In place. The rim of a strong stroke passes through the very colour of a weaker one, and is not that class."""
+    from scipy import ndimage
+
+    strength = np.where(owner == BLEND, 0, np.linalg.norm(paints[owner] - paints[ground], axis=1)).astype(np.float32)[
+        index
+    ]
+    index[ndimage.maximum_filter(strength, (1, 3, 3)) > strength] = ground

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from segtool.blends import BLEND, true_paints
+from segtool.blends import BLEND, erase_rims, true_paints
 from segtool.classes import Class
 from segtool.errors import SegtoolError, UsageError
 from segtool.scene import Scene
@@ -76,25 +76,32 @@ def read_marks(scene: Scene, palette: np.ndarray | None = None, lossy: bool = Fa
     mostly_white = counts[white].sum() >= WHITE_GROUND * counts.sum() and len(codes) > 2
     blank = clear if clear.any() else white if mostly_white or (not grey and counts @ white > counts @ black) else black
 
-    if palette is not None:
-        # A palette's indices are the ids, unless an editor packed strokes into it with the ground anywhere but first.
-        painted = bool(blank.any() and not blank[codes == 0].any() and counts @ blank > counts.sum() / 2)
-        keys = rgb if painted else codes.copy()
-    else:
-        painted = not grey
-        keys = rgb if painted else rgba[:, 0].astype(np.int64)
-    paints = np.column_stack([rgba[:, :3] * rgba[:, 3:].astype(float) / 255, rgba[:, 3]])
-    exact = indexed and not painted and (codes.max() < SMALL_IDS or codes.max() > 255) and palette is None
+    paints, ground = (
+        np.column_stack([rgba[:, :3] * rgba[:, 3:].astype(float) / 255, rgba[:, 3]]),
+        int((counts * blank).argmax()),
+    )
+    owner, unset = np.arange(len(codes)), np.isin(codes, scene.nodata) & indexed
+    exact = indexed and palette is None and not SMALL_IDS <= codes.max() <= 255
+    index = None
     if blank.any() and not exact and len(codes) > 2:
         index = np.concatenate(
             [np.searchsorted(codes, _codes(scene, w, lossy)).astype(np.int16) for w in scene.frame_windows()]
         )
-        owner = true_paints(index, paints, int((counts * blank).argmax()), lossy)
-        keys, rgb = np.where(owner == BLEND, BLANK, keys[owner]), rgb[owner]
-    keys[blank & (painted | clear | white)] = BLANK
-    keys[np.isin(codes, scene.nodata) & indexed] = BLANK
-    shown = painted or palette is not None
-    colours = {int(key): f"#{colour:06x}" for key, colour in zip(keys, rgb, strict=True) if shown}
+        owner = true_paints(index, paints, ground, lossy)
+    soft = bool((owner == BLEND).any())
+    # A palette's indices are the ids, unless an editor packed painted strokes into it.
+    packed = soft or (not blank[codes == 0].any() and counts @ blank > counts.sum() / 2)
+    painted = not grey if palette is None else bool(packed)
+    keys = (rgb if painted else rgba[:, 0].astype(np.int64) if palette is None else codes)[owner]
+    keys[(owner == BLEND) | unset | (blank & (painted | clear | (white & (palette is None))))] = BLANK
+    colours = {
+        int(key): f"#{colour:06x}"
+        for key, colour in zip(keys, rgb[owner], strict=True)
+        if painted or palette is not None
+    }
+    if soft and index is not None:
+        erase_rims(index, owner, paints, ground)
+        return Marks(Scene(index.reshape(scene.grid), "TZYX"), np.arange(len(codes)), keys, painted, colours)
     return Marks(scene, codes, keys, painted, colours, coarse=lossy)
 
 

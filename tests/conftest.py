@@ -19,7 +19,11 @@ def cli(capsys):
     """Runs a command line in this process, checks its exit status, and returns what it printed."""
 
     def run(*arguments, status=0):
-        words = [word for argument in arguments for word in (argument.split() if isinstance(argument, str) else [str(argument)])]
+        words = [
+            word
+            for argument in arguments
+            for word in (argument.split() if isinstance(argument, str) else [str(argument)])
+        ]
         if words[0] not in ("evaluate", "report") and "-j" not in words:
             words += ["-j", "1"]
         capsys.readouterr()

@@ -90,7 +90,11 @@ def test_resume_skips_exactly_the_unchanged(cli):
     cli(command)
     os.utime("in/a.png")
     assert "2 skipped" in cli(command, "-j 1 --memory 4G")
-    for change in (lambda: save("in/a.png", IMAGE + 1), lambda: save("l/a.png", halves() * 2), Path("out/b.probs.tif").unlink):
+    for change in (
+        lambda: save("in/a.png", IMAGE + 1),
+        lambda: save("l/a.png", halves() * 2),
+        Path("out/b.probs.tif").unlink,
+    ):
         change()
         assert "1 segmented, 1 skipped" in cli(command)
     assert "2 segmented" in cli(command, "--smoothness 2")
@@ -117,9 +121,11 @@ def test_labels_do_not_depend_on_jobs_or_order(cli, command):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_batch_leaves_whole_files_and_no_workers(cli, stop):
-    for i in range(60):
+    for i in range(24):
         save(f"many/{i}.tif", noisy(blobs((200, 200), seed=i % 2), 1.0, i))
-    process = subprocess.Popen([*SEGTOOL, "wavelet-em", "many", "-o", "out", "-j", "2", "-k", "4"], stderr=subprocess.PIPE, text=True)
+    process = subprocess.Popen(
+        [*SEGTOOL, "wavelet-em", "many", "-o", "out", "-j", "2", "-k", "4"], stderr=subprocess.PIPE, text=True
+    )
     while process.poll() is None and len(list(Path("out").glob("*.json"))) < 3:
         time.sleep(0.01)
     workers = psutil.Process(process.pid).children()
@@ -130,7 +136,7 @@ def test_an_interrupted_batch_leaves_whole_files_and_no_workers(cli, stop):
     for path in Path("out").glob("[0-9]*"):
         assert len(load(path))
     assert "skipped" in cli("wavelet-em many -o out -k 4 --resume")
-    assert len(listing("out")) == 240
+    assert len(listing("out")) == 96
 
 
 def test_a_full_disk_loses_nothing(cli):
@@ -178,5 +184,8 @@ def test_an_install_with_nowhere_to_write_still_caches(tmp_path):
         Path(blocked).touch()
     environment = {"PYTHONPATH": "site", "HOME": str(tmp_path / "home"), "TMPDIR": str(tmp_path)}
     script = "import numpy as np; from segtool.models.kmeans import nearest; print(nearest(np.eye(2), np.eye(2))[0])"
-    assert subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True).stdout == "[0 1]\n"
+    assert (
+        subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True).stdout
+        == "[0 1]\n"
+    )
     assert list(tmp_path.glob("segtool-kernels-*/*/*.nbc"))

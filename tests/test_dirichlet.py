@@ -34,7 +34,10 @@ def test_sampled_probabilities_beat_hard_labels():
 
 def test_sites_are_chosen_by_content_not_dtype():
     as_rgb = lambda image: np.dstack([np.clip(image * 50, 0, 255).astype(np.uint8)] * 3)  # noqa: E731
-    chosen = [segtool.dp_mrf(x, sweeps=3).report["sites"] for x in (photo() / 255, photo()[..., 1], as_rgb(noisy(blobs())), as_rgb(4 * cells()[0]))]
+    chosen = [
+        segtool.dp_mrf(x, sweeps=3).report["sites"]
+        for x in (photo() / 255, photo()[..., 1], as_rgb(noisy(blobs())), as_rgb(4 * cells()[0]))
+    ]
     assert chosen == ["superpixels", "superpixels", "pixels", "pixels"]
 
 
@@ -47,9 +50,13 @@ def test_detail_gives_fewer_or_more_classes():
 def test_superpixel_results_follow_edges_at_pixel_level(side):
     truth = blobs((side, side), 2, size=side / 8)
     shading = ndimage.gaussian_filter(np.random.default_rng(0).standard_normal((side, side, 3)), (2, 2, 0))
-    result = segtool.dp_mrf(np.array([[0, 0, 0], [0.2, 0.5, 0.2], [0.8, 0.6, 0.5]])[truth] + 0.1 * shading, sites="superpixels")
+    result = segtool.dp_mrf(
+        np.array([[0, 0, 0], [0.2, 0.5, 0.2], [0.8, 0.6, 0.5]])[truth] + 0.1 * shading, sites="superpixels"
+    )
     rim = ndimage.maximum_filter(truth, 3) != ndimage.minimum_filter(truth, 3)
-    majority = np.array([np.bincount(truth[result.labels == k], minlength=1).argmax() for k in range(len(result.classes) + 1)])
+    majority = np.array(
+        [np.bincount(truth[result.labels == k], minlength=1).argmax() for k in range(len(result.classes) + 1)]
+    )
     assert error(majority[result.labels][rim], truth[rim]) < 0.15
 
 
@@ -77,7 +84,15 @@ def test_given_settings_reach_the_sampler_unscaled(cli, command):
         save("in/a.npy", oracle.GREY.reshape(2, 3))
         truth = oracle.exact(log_marginal, oracle.GRID, [tuple(range(6))], oracle.OWN_CLASS, 1)
     prior = {"mean": 1.0, "strength": 0.2, "dof": 3, "scale": 0.6}
-    published = {"sites": "pixels", "features": "raw", "neighbours": 4, "alpha": 1.3, "gamma": 0.8, "beta": 0.7, "delta": 0.5}
+    published = {
+        "sites": "pixels",
+        "features": "raw",
+        "neighbours": 4,
+        "alpha": 1.3,
+        "gamma": 0.8,
+        "beta": 0.7,
+        "delta": 0.5,
+    }
     cli(command, "in -o out -c", config(**published, size_weight=1, temper=1, prior=prior, sweeps=30000, burn_in=500))
     sampled = load("out/a.report.json")["k_posterior"]
     np.testing.assert_allclose([sampled.get(str(k), 0) for k in range(7)], truth[:7], atol=0.02)

@@ -60,7 +60,13 @@ def test_sixteen_bit_pnm():
 @pytest.mark.parametrize("planar", [False, True])
 def test_tiff_layouts_whole_and_by_window(options, planar, memory):
     image = np.tile(DEEP[..., :3], (3, 3, 1))
-    save("a.tif", np.moveaxis(image, 2, 0) if planar else image, photometric="rgb", planarconfig=2 if planar else 1, **options)
+    save(
+        "a.tif",
+        np.moveaxis(image, 2, 0) if planar else image,
+        photometric="rgb",
+        planarconfig=2 if planar else 1,
+        **options,
+    )
     assert open_image(Path("a.tif"), Settings(memory=memory and 8 * memory)).streamed == bool(memory)
     np.testing.assert_array_equal(pixels("a.tif", memory=memory and 8 * memory)[0], image)
 
@@ -148,12 +154,24 @@ def test_georeferencing_and_nodata_carry_over(cli, transform, memory):
     truth = halves(200, 300)
     image = np.array([noisy(truth, 0.2, band) for band in range(5)])
     image[2, :7] = -9999
-    profile = {"crs": "EPSG:32633", "transform": transform, "nodata": -9999, "tiled": True, "blockxsize": 32, "blockysize": 32, "compress": "deflate"}
+    profile = {
+        "crs": "EPSG:32633",
+        "transform": transform,
+        "nodata": -9999,
+        "tiled": True,
+        "blockxsize": 32,
+        "blockysize": 32,
+        "compress": "deflate",
+    }
     with rasterio.open("a.tif", "w", "GTiff", 300, 200, 5, dtype="float32", **profile) as file:
         file.write(image)
     cli("wavelet-em a.tif -k 2 -o out", memory)
     with rasterio.open("out/a.labels.tif") as labels, rasterio.open("out/a.probs.tif") as shares:
-        assert (labels.crs, labels.transform, labels.nodata) == (shares.crs, shares.transform, 0) == ("EPSG:32633", transform, 0)
+        assert (
+            (labels.crs, labels.transform, labels.nodata)
+            == (shares.crs, shares.transform, 0)
+            == ("EPSG:32633", transform, 0)
+        )
         np.testing.assert_array_equal(labels.read(1), truth * (image[2] > -9999))
         assert shares.count == 2
         assert labels.colormap(1)[1][:3] != (0, 0, 0)
@@ -162,7 +180,9 @@ def test_georeferencing_and_nodata_carry_over(cli, transform, memory):
 
 def test_georeferenced_jpeg_2000(cli):
     transform = Affine(30, 0, 5e5, 0, -30, 4e6)
-    with rasterio.open("a.jp2", "w", "JP2OpenJPEG", 60, 40, 1, "EPSG:32633", transform, "uint8", reversible=True, quality=100) as file:
+    with rasterio.open(
+        "a.jp2", "w", "JP2OpenJPEG", 60, 40, 1, "EPSG:32633", transform, "uint8", reversible=True, quality=100
+    ) as file:
         file.write(grey(TRUTH), 1)
     cli("wavelet-em a.jp2 -k 2 -o out")
     with rasterio.open("out/a.labels.tif") as labels:
@@ -235,7 +255,9 @@ def test_impossible_sizes_and_pickles_are_refused(cli):
         return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
 
     header = chunk(b"IHDR", struct.pack(">IIBBBBB", 60_000, 60_000, 8, 0, 0, 0, 0))
-    Path("bomb.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(bytes(100))) + chunk(b"IEND", b""))
+    Path("bomb.png").write_bytes(
+        b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(bytes(100))) + chunk(b"IEND", b"")
+    )
     with tifffile.TiffFile(save("bomb2.tif", RGB[..., 0], metadata=None), mode="r+") as file:
         file.pages[0].tags["ImageLength"].overwrite(2**30)
     np.save("code.npy", np.array([{}, {}]), allow_pickle=True)

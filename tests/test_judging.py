@@ -32,7 +32,9 @@ def test_partition_scores_agree_with_scikit(seed, ours, theirs):
     assert figures["adjusted_rand"] == pytest.approx(metrics.adjusted_rand_score(true, found))
     assert figures["rand"] == pytest.approx(metrics.rand_score(true, found))
     assert figures["variation"] == pytest.approx(variation_of_information(true, found).sum(), abs=1e-9)
-    best = [max(((true == t) & (found == f)).sum() / ((true == t) | (found == f)).sum() for f in set(found)) for t in true]
+    best = [
+        max(((true == t) & (found == f)).sum() / ((true == t) | (found == f)).sum() for f in set(found)) for t in true
+    ]
     assert figures["covering"] == pytest.approx(np.mean(best))
 
 
@@ -42,9 +44,13 @@ def test_given_ids_are_scored_as_they_stand(cli, written):
     cli("wavelet-em a.tif -o out -c", config(classes=known(1)), "--write", written)
     mean, found, true = scores(cli, "out truth")["mean"], load("out/a.labels.png").ravel(), TRUTH.ravel()
     assert mean["accuracy"] == pytest.approx(metrics.accuracy_score(true, found))
-    assert [c["iou"] for c in mean["classes"].values()] == pytest.approx(metrics.jaccard_score(true, found, average=None))
+    assert [c["iou"] for c in mean["classes"].values()] == pytest.approx(
+        metrics.jaccard_score(true, found, average=None)
+    )
     assert mean["dice"] == pytest.approx(metrics.f1_score(true, found, average="macro"))
-    assert mean["brier"] == pytest.approx(metrics.brier_score_loss(true, load("out/a.probs.tif").reshape(4, -1).T), abs=1e-6)
+    assert mean["brier"] == pytest.approx(
+        metrics.brier_score_loss(true, load("out/a.probs.tif").reshape(4, -1).T), abs=1e-6
+    )
     assert scores(cli, "out swapped")["mean"]["accuracy"] < 0.1
     assert scores(cli, "out swapped --match image")["mean"]["accuracy"] == mean["accuracy"]
 
@@ -95,8 +101,15 @@ def results(cli):
     save(f"in/{HOSTILE}.tif", noisy(TRUTH, 0.9), imagej=True, resolution=(2, 2), metadata={"unit": "um"})
     save("in/clear.tif", noisy(TRUTH, 0.2))
     Path("in/broken.png").write_text("junk")
-    cli("wavelet-em in -o out -c", config(classes=[c | {"name": f"</script>{HOSTILE}" if c["mean"] == 1 else "@x"} for c in known(0.6)]), status=1)
-    cli("dp-mrf in/clear.tif -o out/dp"), cli("hdp", SAMPLES / "collection", "--groups folder -o out/joint --write labels")
+    cli(
+        "wavelet-em in -o out -c",
+        config(classes=[c | {"name": f"</script>{HOSTILE}" if c["mean"] == 1 else "@x"} for c in known(0.6)]),
+        status=1,
+    )
+    (
+        cli("dp-mrf in/clear.tif -o out/dp"),
+        cli("hdp", SAMPLES / "collection", "--groups folder -o out/joint --write labels"),
+    )
     shutil.rmtree("in")
     cli("report out")
     return Path("out")
@@ -105,7 +118,9 @@ def results(cli):
 def test_the_summary_has_sizes_and_inert_names(results):
     rows = list(csv.DictReader((results / "summary.csv").open(encoding="utf-8-sig")))
     own = [row for row in rows if row["image"] == f"'{HOSTILE}"]
-    assert [int(row["pixels"]) for row in own] == np.bincount(load(results / f"{HOSTILE}.labels.png").ravel())[1:].tolist()
+    assert [int(row["pixels"]) for row in own] == np.bincount(load(results / f"{HOSTILE}.labels.png").ravel())[
+        1:
+    ].tolist()
     assert (float(own[1]["area"]), own[1]["area_unit"], own[1]["name"]) == (int(own[1]["pixels"]) / 4, "µm^2", "'@x")
     assert sum(float(row["share"]) for row in rows if row["image"] == "joint/park/park1") == pytest.approx(1)
 
@@ -117,9 +132,24 @@ def test_another_programs_page_is_kept(cli, results):
 
 def rendered(page, fragment=""):
     browser = shutil.which("chromium") or pytest.skip("needs Chromium")
-    flags = ["--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking", "--disable-component-update"]
-    flags += ["--disable-sync", f"--user-data-dir={Path('profile').absolute()}", *["--no-sandbox"] * (os.geteuid() == 0)]
-    dom = subprocess.run([browser, *flags, "--dump-dom", page.absolute().as_uri() + fragment], capture_output=True, text=True, timeout=120).stdout
+    flags = [
+        "--headless",
+        "--disable-gpu",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+    ]
+    flags += [
+        "--disable-sync",
+        f"--user-data-dir={Path('profile').absolute()}",
+        *["--no-sandbox"] * (os.geteuid() == 0),
+    ]
+    dom = subprocess.run(
+        [browser, *flags, "--dump-dom", page.absolute().as_uri() + fragment],
+        capture_output=True,
+        text=True,
+        timeout=120,
+    ).stdout
     return dom.partition('<script id="data"')[0]
 
 
@@ -127,7 +157,7 @@ def rendered(page, fragment=""):
 def test_the_page_in_a_browser(results, view):
     dom = rendered(results / "index.html", f"#{view}")
     assert html.unescape(re.findall("<h3>(.*?)</h3>", dom)[0]) == HOSTILE  # the least certain
-    assert "<title>out</title>" in dom and "<img src=\"x" not in dom
+    assert "<title>out</title>" in dom and '<img src="x' not in dom
     assert "not an image of a known kind" in dom and "<polyline" in dom and "<td>park</td>" in dom
     pictures = re.findall('<img src="(.*?)"', dom)
     assert len(pictures) >= 3

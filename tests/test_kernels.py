@@ -29,7 +29,9 @@ LABELS = (POINTS[0] > 0).astype(int) + (POINTS[1] * POINTS[2] > 0.3)
 @given(st.tuples(*[st.integers(1, 20)] * 3), st.floats(0.5, 6))
 def test_blur(shape, sigma):
     volume = np.random.default_rng(0).random(shape).astype(np.float32)
-    np.testing.assert_allclose(filters.blur(volume, sigma, sigma), ndimage.gaussian_filter(volume, sigma, truncate=3), atol=1e-5)
+    np.testing.assert_allclose(
+        filters.blur(volume, sigma, sigma), ndimage.gaussian_filter(volume, sigma, truncate=3), atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("factor", [2, 4])
@@ -48,14 +50,20 @@ def test_lab():
 
 def test_gaussian_densities():
     moments = Moments.of(POINTS, LABELS, 3)
-    expected = [stats.multivariate_normal(m, c).logpdf(POINTS.T) for m, c in zip(moments.mean, moments.covariance, strict=True)]
-    np.testing.assert_allclose(Gaussians(moments.mean, moments.covariance, np.zeros(3)).log_likelihood(POINTS), expected, rtol=1e-4)
+    expected = [
+        stats.multivariate_normal(m, c).logpdf(POINTS.T) for m, c in zip(moments.mean, moments.covariance, strict=True)
+    ]
+    np.testing.assert_allclose(
+        Gaussians(moments.mean, moments.covariance, np.zeros(3)).log_likelihood(POINTS), expected, rtol=1e-4
+    )
 
 
 @given(st.integers(0, 1500))
 def test_moments_join_exactly_at_a_large_offset(cut):
     points = POINTS.astype(float) + 1e9
-    joined = Moments.of(points[:, :cut], LABELS[:cut], 3).joined(Moments.weighted(points[:, cut:], np.eye(3)[:, LABELS[cut:]]))
+    joined = Moments.of(points[:, :cut], LABELS[:cut], 3).joined(
+        Moments.weighted(points[:, cut:], np.eye(3)[:, LABELS[cut:]])
+    )
     np.testing.assert_allclose(joined.covariance[1], np.cov(POINTS[:, LABELS == 1], bias=True), atol=1e-5)
 
 
@@ -67,20 +75,28 @@ def test_kmeans():
 def test_forest():
     estimator = ExtraTreesClassifier(7, min_samples_leaf=3, random_state=0).fit(POINTS.T, LABELS)
     unseen = RNG.standard_normal((4, 700)).astype(np.float32)
-    np.testing.assert_allclose(Forest.from_estimator(estimator, np.ones(3)).probabilities(unseen).T, estimator.predict_proba(unseen.T), atol=1e-6)
+    np.testing.assert_allclose(
+        Forest.from_estimator(estimator, np.ones(3)).probabilities(unseen).T,
+        estimator.predict_proba(unseen.T),
+        atol=1e-6,
+    )
 
 
 @pytest.mark.parametrize("classes", [2, 3])
 def test_logistic(classes):
     labels = np.minimum(LABELS, classes - 1)
     expected = LogisticRegression(class_weight="balanced").fit(POINTS.T, labels).predict_proba(POINTS.T)
-    np.testing.assert_allclose(np.exp(fit_logistic(POINTS, labels, classes).log_likelihood(POINTS)).T - PROBABILITY_FLOOR, expected, atol=1e-3)
+    np.testing.assert_allclose(
+        np.exp(fit_logistic(POINTS, labels, classes).log_likelihood(POINTS)).T - PROBABILITY_FLOOR, expected, atol=1e-3
+    )
 
 
 def test_geodesic_distances():
     cost, seeds = np.exp(4 * ndimage.gaussian_filter(RNG.standard_normal((50, 60)), 4)), np.zeros((1, 50, 60), bool)
     seeds[0, 20, 10] = True
-    np.testing.assert_allclose(distances(cost[None], seeds)[0], graph.MCP_Geometric(cost).find_costs([(20, 10)])[0], rtol=0.1)
+    np.testing.assert_allclose(
+        distances(cost[None], seeds)[0], graph.MCP_Geometric(cost).find_costs([(20, 10)])[0], rtol=0.1
+    )
 
 
 def test_superpixels_are_connected_and_as_uniform_as_slic():
@@ -88,5 +104,7 @@ def test_superpixels_are_connected_and_as_uniform_as_slic():
     index, count = superpixels(tones, np.ones(tones.shape[1:], bool), 400, np.array([0, 1, 1.0]))
     assert all(ndimage.label(index[0] == k)[1] == 1 for k in range(0, count, 7))
     slic = segmentation.slic(photo(), 400, start_label=0)
-    ours, theirs = (np.trace(Moments.of(tones.reshape(3, -1), x.ravel(), x.max() + 1).scatter.sum(axis=0)) for x in (index, slic))
+    ours, theirs = (
+        np.trace(Moments.of(tones.reshape(3, -1), x.ravel(), x.max() + 1).scatter.sum(axis=0)) for x in (index, slic)
+    )
     assert ours < theirs

@@ -33,7 +33,9 @@ def test_soft_strokes_give_their_two_colours(cli, ground, width, shrink):
     cli("wavelet-em in --labels l.png -o out")
     assert error(load("out/a.labels.png"), TRUTH) == 0
     shown = np.asarray(Image.open("out/a.labels.png").convert("RGB")).astype(int)
-    assert np.abs(shown[0, [0, -1]] - [[0x10, 0x30, 0xE0], [0xF0, 0xC0, 0x20]]).max() <= (0 if shrink == Image.Resampling.BOX else 40)
+    assert np.abs(shown[0, [0, -1]] - [[0x10, 0x30, 0xE0], [0xF0, 0xC0, 0x20]]).max() <= (
+        0 if shrink == Image.Resampling.BOX else 40
+    )
 
 
 @pytest.mark.parametrize(("ground", "mode"), [(0, "L"), (255, "L")])
@@ -106,7 +108,9 @@ def test_partners_pair_by_path_and_one_suffix(cli):
     for image, partner in {"a_2": "a_2.labels", "sub/a": "sub/A_Probabilities", "a_big": "a_big_mask"}.items():
         save(f"in/{image}.png", grey(TRUTH)), save(f"l/{partner}.png", TRUTH)
     save("l/a_mask.png", TRUTH)
-    pairs = [line.split(", with ")[1].split(" ->")[0] for line in cli("wavelet-em in --labels l --dry-run").splitlines()]
+    pairs = [
+        line.split(", with ")[1].split(" ->")[0] for line in cli("wavelet-em in --labels l --dry-run").splitlines()
+    ]
     assert pairs == ["l/a_mask.png", "l/a_2.labels.png", "l/a_big_mask.png", "l/sub/A_Probabilities.png"]
     assert "l/sub/A_Prob" in cli("wavelet-em in/sub/a.png --labels l --dry-run")
 

@@ -94,7 +94,9 @@ def cluster(tmp_path):
         port = probe.getsockname()[1]
     address, quiet = f"tcp://127.0.0.1:{port}", {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    processes = [subprocess.Popen([sys.executable, "-m", "distributed.cli.dask_scheduler", "--port", str(port), *local], **quiet)]
+    processes = [
+        subprocess.Popen([sys.executable, "-m", "distributed.cli.dask_scheduler", "--port", str(port), *local], **quiet)
+    ]
     worker = [sys.executable, "-m", "distributed.cli.dask_worker", address, "--nthreads", "1", "--no-nanny", *local]
     processes += [subprocess.Popen(worker, cwd="/", **quiet) for _ in range(2)]
     try:
@@ -112,7 +114,10 @@ def test_a_cluster_gives_the_local_labels_and_survives_losing_a_worker(cli, clus
     for i in range(16):
         save(f"in/{i}.tif", noisy(blobs((128, 128), seed=i), 0.8, i))
     save("scene.tif", noisy(SCENE), tile=(256, 256))
-    calls = {"tiles": "wavelet-em scene.tif -k 4 --memory 32M", "hdp": f"hdp {Path(__file__).parent.parent}/samples/collection"}
+    calls = {
+        "tiles": "wavelet-em scene.tif -k 4 --memory 32M",
+        "hdp": f"hdp {Path(__file__).parent.parent}/samples/collection",
+    }
     for name, call in (calls | {"files": "dp-mrf in"}).items():
         cli(call, f"-o local/{name}")
     for name, call in calls.items():

@@ -27,7 +27,9 @@ def test_help_loads_no_numerical_library():
 def test_shell_completion_offers_commands_and_values():
     def offered(line):
         words = {"_SEGTOOL_COMPLETE": "bash_complete", "COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
-        return subprocess.run([sys.executable, "-m", "segtool"], env=os.environ | words, capture_output=True, text=True).stdout.split()
+        return subprocess.run(
+            [sys.executable, "-m", "segtool"], env=os.environ | words, capture_output=True, text=True
+        ).stdout.split()
 
     assert offered("segtool wav") == ["plain,wavelet-em"]
     assert offered("segtool dp-mrf --features colour,te") == ["plain,colour,texture"]
@@ -78,12 +80,25 @@ def test_config_mistakes_are_named(cli, text, expected):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_configs_as_people_type_them(cli, encoding):
-    Path("c.yaml").write_text("---\r\n# é\r\nSolver: GEM\r\nlabels-format: TIFF\r\nepsilon: 1e-2\r\ndecimated: yes\r\nfeatures: Color\r\n", encoding)
+    Path("c.yaml").write_text(
+        "---\r\n# é\r\nSolver: GEM\r\nlabels-format: TIFF\r\nepsilon: 1e-2\r\ndecimated: yes\r\nfeatures: Color\r\n",
+        encoding,
+    )
     expected = {"solver: gem", "labels_format: tif", "epsilon: 0.01", "decimated: true", "features: [colour]"}
     assert expected <= set(cli("wavelet-em --print-config -c c.yaml").splitlines())
 
 
-@pytest.mark.parametrize("call", ["wavelet-em", "wavelet-em nowhere", "wavelet-em . -k 0", "wavelet-em . --connected", "train . -k 2", "hdp . --bogus"])
+@pytest.mark.parametrize(
+    "call",
+    [
+        "wavelet-em",
+        "wavelet-em nowhere",
+        "wavelet-em . -k 0",
+        "wavelet-em . --connected",
+        "train . -k 2",
+        "hdp . --bogus",
+    ],
+)
 def test_wrong_calls_are_exit_2(cli, call):
     save("a.png", halves())
     assert "Error" in cli(call, status=2)
@@ -109,7 +124,13 @@ def test_tables_of_groups_as_people_save_them(text, encoding):
 
 @pytest.mark.parametrize(
     ("text", "expected"),
-    [("b.jpg,park", "no row for"), ("é 1,x\nb,y\nb,z", "line 3"), ("é 1,x\nb,", "no category"), ("é 1,x,y\nb,z,w", "which column"), ("", "no row names")],
+    [
+        ("b.jpg,park", "no row for"),
+        ("é 1,x\nb,y\nb,z", "line 3"),
+        ("é 1,x\nb,", "no category"),
+        ("é 1,x,y\nb,z,w", "which column"),
+        ("", "no row names"),
+    ],
 )
 def test_doubtful_tables_name_the_cause(text, expected):
     Path("g.csv").write_text(text, "utf-8")

@@ -13,7 +13,9 @@ TRUTH = blobs((160, 160), size=14)
 def sparse(truth, each, seed=0):
     rng, labels = np.random.default_rng(seed), np.zeros(truth.shape, np.uint16)
     for k in np.unique(truth):
-        labels.flat[rng.choice(np.flatnonzero(ndimage.binary_erosion(truth == k, iterations=4)), each, replace=False)] = k
+        labels.flat[
+            rng.choice(np.flatnonzero(ndimage.binary_erosion(truth == k, iterations=4)), each, replace=False)
+        ] = k
     return labels
 
 
@@ -27,7 +29,9 @@ def cells(seed=0):
     rng, (y, x) = np.random.default_rng(seed), np.mgrid[:200, :200]
     image = np.zeros((200, 200))
     for row, column in np.ndindex(4, 4):
-        image[np.hypot(y - 50 * row - rng.uniform(15, 35), x - 50 * column - rng.uniform(15, 35)) < 8] = rng.uniform(0.3, 1)
+        image[np.hypot(y - 50 * row - rng.uniform(15, 35), x - 50 * column - rng.uniform(15, 35)) < 8] = rng.uniform(
+            0.3, 1
+        )
     return ndimage.gaussian_filter(image, 1.5) + 0.01 * rng.standard_normal(image.shape), image > 0
 
 
@@ -51,7 +55,10 @@ def test_full_covariances_tell_classes_with_equal_means_apart():
     truth, rng = halves(80, 90), np.random.default_rng(0)
     covariances = [[[1, 0.9], [0.9, 1]], [[1, -0.9], [-0.9, 1]]]
     image = np.where(truth[..., None] == 1, *(rng.multivariate_normal([0, 0], c, truth.shape) for c in covariances))
-    assert error(segtool.wavelet_em(image, classes=[{"mean": [0, 0], "covariance": c} for c in covariances]).labels, truth) < 0.005
+    assert (
+        error(segtool.wavelet_em(image, classes=[{"mean": [0, 0], "covariance": c} for c in covariances]).labels, truth)
+        < 0.005
+    )
     learned = segtool.wavelet_em(image, labels=sparse(truth, 100))
     np.testing.assert_allclose([c["covariance"] for c in learned.classes], covariances, atol=0.1)
 
@@ -62,7 +69,9 @@ def test_one_labelled_pixel_a_class_is_enough_and_ids_survive():
     assert error(result.labels, ids[TRUTH]) < 0.01
 
 
-@pytest.mark.parametrize("options", [{}, {"classes": known()}, {"classes": known(), "solver": "gem"}, {"connected": True}])
+@pytest.mark.parametrize(
+    "options", [{}, {"classes": known()}, {"classes": known(), "solver": "gem"}, {"connected": True}]
+)
 def test_labelled_pixels_keep_their_label_against_the_evidence(options):
     truth = TRUTH[:96, :96] if len(np.unique(TRUTH[:96, :96])) == 4 else TRUTH
     labels = sparse(truth, 5)
@@ -91,7 +100,13 @@ def test_scores_are_regularised_in_either_layout():
     scores = softmax(-2 * (noisy(TRUTH) - np.arange(1, 5)[:, None, None]) ** 2, axis=0)
     first = segtool.wavelet_em(noisy(TRUTH), scores=scores)
     assert error(first.labels, TRUTH) < 0.01 < 0.2 < error(scores.argmax(axis=0) + 1, TRUTH)
-    assert error(segtool.wavelet_em(noisy(TRUTH), scores=np.moveaxis(scores * 255, 0, 2).round().astype("u1")).labels, first.labels) < 0.001
+    assert (
+        error(
+            segtool.wavelet_em(noisy(TRUTH), scores=np.moveaxis(scores * 255, 0, 2).round().astype("u1")).labels,
+            first.labels,
+        )
+        < 0.001
+    )
     with pytest.raises(SegtoolError, match="logits"):
         segtool.wavelet_em(noisy(TRUTH), scores=scores - 0.5)
 
@@ -100,7 +115,9 @@ def test_connected_keeps_a_lookalike_out_of_the_object():
     shapes, labels = np.zeros((100, 200)), np.zeros((100, 200), int)
     shapes[30:70, 20:60] = shapes[30:70, 140:180] = 1
     labels[50, 30:50], labels[10, 10:190], labels[90, 100:190], labels[10:90, 100] = 1, 2, 2, 2
-    plain, connected = (segtool.wavelet_em(noisy(shapes, 0.35), labels=labels, connected=c).labels for c in (False, True))
+    plain, connected = (
+        segtool.wavelet_em(noisy(shapes, 0.35), labels=labels, connected=c).labels for c in (False, True)
+    )
     assert plain[50, 160] == connected[35, 25] == 1
     assert connected[50, 160] == 2
 

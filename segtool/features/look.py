@@ -23,28 +23,35 @@ def principal_axes(points: np.ndarray) -> np.ndarray:
     return (axes * np.where(axes.sum(axis=1) < 0, -1, 1)[:, None]).astype(np.float32)
 
 
-def _differences(plane: np.ndarray, valid: np.ndarray, where: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Absolute differences one pixel and LAG pixels away, along x and y, from a sample of the pixels `where`."""
-    near, far = [], []
-    stride = int(where.sum()) // 10_000 | 1
+def _runs(plane: np.ndarray, valid: np.ndarray, where: np.ndarray) -> np.ndarray:
+    """(LAG + 1, N): the values along short rows and columns that start at a sample of the pixels `where`."""
+    runs, stride = [], int(where.sum()) // 10_000 | 1
     for axis, step in ((2, 1), (1, plane.shape[2])):
         fits = where.copy()
         np.moveaxis(fits, axis, 0)[-LAG:] = False
-        at = np.flatnonzero(fits)[::stride]
-        at = at[valid.ravel()[at + step] & valid.ravel()[at + LAG * step]]
-        near.append(np.abs(plane.ravel()[at + step] - plane.ravel()[at]))
-        far.append(np.abs(plane.ravel()[at + LAG * step] - plane.ravel()[at]))
-    return np.concatenate(near), np.concatenate(far)
+        at = np.flatnonzero(fits)[::stride] + step * np.arange(LAG + 1)[:, None]
+        runs.append(plane.ravel()[at[:, valid.ravel()[at].all(axis=0)]])
+    return np.concatenate(runs, axis=1)
 
 
-def _is_white(near: np.ndarray, far: np.ndarray) -> bool:
+def _turns(first: np.ndarray, middle: np.ndarray, last: np.ndarray) -> float:
+    """How often the middle value is the highest or lowest of three: two times in three, for independent noise."""
+    bends = (middle - first) * (middle - last)
+    return np.count_nonzero(bends > 0) / max(np.count_nonzero(bends), 1) + 1 / np.sqrt(len(bends))
+
+
+def _is_white(runs: np.ndarray) -> bool:
+    near, far = np.abs(runs[[1, LAG]] - runs[0])
     moving = (near > 0) | (far > 0)  # saturated and padded areas have no noise to judge
     if moving.sum() < 50 or (near == 0).mean() > 0.85:
         return True
-    near, far = near[moving], far[moving]
     # The largest differences cross boundaries, and say nothing of the noise.
-    small, large = (np.sort(gaps)[: len(gaps) * 3 // 4].mean() for gaps in (near, far))
-    return bool(small >= (WHITE - 2 / np.sqrt(len(near))) * large)
+    small, large = (np.sort(gaps[moving])[: moving.sum() * 3 // 4].mean() for gaps in (near, far))
+    # Where boundaries are so dense that this fails, turning points still tell.
+    return bool(
+        small >= (WHITE - 2 / np.sqrt(moving.sum())) * large
+        or min(_turns(*runs[:3]), _turns(*runs[::2]) + 0.02) > 0.645
+    )
 
 
 def classify(sample: Sample, bands: Bands) -> str:
@@ -59,7 +66,7 @@ def classify(sample: Sample, bands: Bands) -> str:
         return REGIONS
     smooth = filters.blur(plane, 1.5)
     far_off = valid & (np.abs(smooth) > 0.5 * np.abs(smooth).max())
-    if all(_is_white(*_differences(plane, valid, where)) for where in (valid, far_off)):
+    if all(_is_white(_runs(plane, valid, where)) for where in (valid, far_off)):
         return REGIONS
     least, low, middle, high, most = ordered[(np.array([0.002, 0.01, 0.5, 0.99, 0.998]) * len(ordered)).astype(int)]
     lopsided = min((middle - low) / max(most - low, 1e-6), (high - middle) / max(high - least, 1e-6)) < 0.15

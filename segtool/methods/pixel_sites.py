@@ -149,9 +149,6 @@ def _merged(posterior: Posterior, labels: np.ndarray) -> np.ndarray:
     sites, prior, sizes = posterior.graph, posterior.prior, np.bincount(labels)
     labels, sizes = (np.cumsum(sizes > 0) - 1)[labels], sizes[sizes > 0].astype(float)
     totals, touching = graph.totals(sites.statistics, labels, len(sizes)), graph.touching(sites, labels, len(sizes))
-    # Sizes count within each group in hdp, so there the start is left to its own criterion.
-    if len(sites.groups) > 2:
-        return labels
     return kernels.merge_greedily(
         posterior.family, totals, sizes, touching, prior.log_alpha, prior.size_weight, len(sizes), len(sizes)
     )[labels]
@@ -215,9 +212,12 @@ def pixel_sites(
             frame[:, sample.patches[piece].valid] = part.T
         return SampledPixels(frames)
 
+    # The start's own criterion stands in for the default prior; a given prior has its say before the chain begins.
+    if len(sites.groups) == 2 and (settings.alpha, settings.beta, settings.size_weight, settings.temper) != (None,) * 4:
+        starts = [_merged(posterior, start) for start in starts]
     return Sites(
         posterior,
-        [_merged(posterior, start) for start in starts],
+        starts,
         schedule_from(settings, count, (0, 0, 1), int(np.clip(SITE_SWEEPS // count, FEWEST_SWEEPS, MOST_SWEEPS))),
         min(STRAY_PIXELS, count // 50 + 1),
         sample.sources,

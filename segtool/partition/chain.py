@@ -44,7 +44,12 @@ class Chain:
         groups, classes = len(bounds) - 1, classes or max(min(MOST_CLASSES, 8 * sites), int(labels.max()) + 1)
         size = np.array([np.bincount(labels[a:b], minlength=classes) for a, b in zip(bounds, bounds[1:], strict=False)])
         serves = np.tile(np.arange(classes, dtype=np.uint16), (groups, 1))
-        parameters = np.zeros((classes, width)), np.zeros((classes, width)), np.zeros(classes), np.full(classes, -np.inf)
+        parameters = (
+            np.zeros((classes, width)),
+            np.zeros((classes, width)),
+            np.zeros(classes),
+            np.full(classes, -np.inf),
+        )
         self.state = State(labels.astype(np.uint16), labels.astype(np.uint16), size, serves, *parameters)
         streams = np.random.SeedSequence(seed).generate_state(groups + 1, np.uint64)
         self.stream, self.streams, self.scratch = streams[:1], streams[1:], np.empty((2, sites), np.uint32)

@@ -290,7 +290,9 @@ def _rivals(graph: Graph, prior: Prior, state: State, group: int, seats: Array, 
         total += math.exp(prior.log_alpha + temper * state.peak[seats[occupied]])
     for k in range(0 if prior.seating == OWN_CLASS else len(state.peak)):
         total += math.exp(prior.log_alpha + state.log_share[k] + temper * state.peak[k])
-    return math.log(total + 1e-300) + prior.size_weight * math.log(2)  # a table is at least half itself without one site
+    return math.log(total + 1e-300) + prior.size_weight * math.log(
+        2
+    )  # a table is at least half itself without one site
 
 
 @helper

@@ -15,7 +15,7 @@ from segtool.models.kmeans import kmeans, nearest, thin
 from segtool.models.model import ClassModel, constrain, log_likelihoods
 from segtool.models.moments import Moments
 from segtool.sampling import Sample
-from segtool.wavelet.fast import FastSolver
+from segtool.wavelet.fast import FastSolver, closeness
 from segtool.wavelet.merging import contacts, merge_classes
 
 MOST_AUTOMATIC = 16
@@ -35,7 +35,7 @@ class Style(NamedTuple):
 
 
 STYLES = {
-    look.REGIONS: Style(1.0, 0.0, settled=0.0005),
+    look.REGIONS: Style(1.0, 0.0, potts=0.6, settled=0.0005),
     look.OBJECTS: Style(0.5, 1.0, floor=0.3, observations=25),
     look.NATURAL: Style(0.2, 0.5, levels=3, potts=3.0, floor=0.1, observations=250, settled=0.01),
     "texture": Style(0.035, 0.5, levels=4, potts=20.0, floor=0.3, observations=500, settled=0.01),
@@ -75,7 +75,11 @@ class Canvas:
 
     def smoothed(self, sigma: float) -> np.ndarray:
         weight = self.valid[None].astype(np.float32)
-        stack = filters.blur(np.concatenate([self.planes * weight, weight]), 0, min(sigma, 1))
+        stack = filters.blur(
+            np.concatenate([self.planes * weight, weight]),
+            0,
+            min(sigma, 1.3) * closeness(self.valid.shape, self.solver.spacing)[0],
+        )
         stack = filters.wide_blur(stack, sigma)
         return stack[:-1] / np.maximum(stack[-1], 1e-6)
 
@@ -125,14 +129,20 @@ def denoised(canvas: Canvas) -> np.ndarray:
     share = np.linalg.norm(canvas.noise()) / max(
         np.linalg.norm(valid_only(canvas.planes, canvas.valid).std(axis=1)), 1e-9
     )
-    return canvas.smoothed(min(3.5 * share, 2.9)) if share > 0.05 and canvas.valid.sum() > 200 else canvas.planes
+    depth = closeness(canvas.valid.shape, canvas.solver.spacing)[0]  # neighbouring planes do part of the averaging
+    return (
+        canvas.smoothed(min(3.5 * share, 2.9) / (1 + 0.7 * depth))
+        if share > 0.05 and canvas.valid.sum() > 200
+        else canvas.planes
+    )
 
 
-def _on_a_slope(guide: np.ndarray, valid: np.ndarray) -> np.ndarray:
+def _on_a_slope(guide: np.ndarray, canvas: Canvas) -> np.ndarray:
     """Where smoothing has mixed two regions. Left in, such pixels would swamp a rare class that lies between them."""
-    steepness = edge_energy(guide, 0)
-    if len(valid) > 1:
-        steepness += (np.gradient(guide, axis=1) ** 2).sum(axis=0)
+    valid, steepness = canvas.valid, edge_energy(guide, 0)
+    depth = closeness(valid.shape, canvas.solver.spacing)[0] ** 2
+    if depth:
+        steepness += depth * (np.gradient(guide, axis=1) ** 2).sum(axis=0)
     return steepness > 4 * np.quantile(steepness[valid][::5], 0.4)
 
 
@@ -161,7 +171,10 @@ def merge(
         else moments.scatter.sum(axis=0)
     )
     floor = style.floor * spread / total + VARIANCE_FLOOR * np.eye(dimensions)
-    renumber = merge_classes(moments, contacts(labels, classes), floor, style.potts, worth, most, fewest)
+    near = closeness(labels.shape, canvas.solver.spacing)
+    renumber = merge_classes(
+        moments, contacts(labels, classes, near), floor, style.potts / (1 + 1.5 * near[0]), worth, most, fewest
+    )
     count = int(renumber.max()) + 1
     return np.append(renumber, count).astype(np.uint16)[labels], count
 
@@ -193,7 +206,7 @@ def discover(
     independent = canvas.style.observations == np.inf
     if independent:  # levels cut from one noisy class are cheap to merge now, and slow to solve
         if guide is not canvas.planes:
-            labels = np.where(_on_a_slope(guide, canvas.valid), classes, labels).astype(np.uint16)
+            labels = np.where(_on_a_slope(guide, canvas), classes, labels).astype(np.uint16)
         labels, classes = merge(canvas, labels, classes, classes, fewest, price)
     while True:
         labels, before = canvas.label(canvas.gaussians(labels, classes)), classes

@@ -8,6 +8,10 @@ import numpy as np
 from segtool.tiles import Window, whole
 from segtool.wavelet.kernels import Recipe, solve_tiles
 
+VOLUME_RECIPE = Recipe(
+    radius=1.0, step=2.3, momentum=0.92, start=2.5, passes=(1.0, 16.0), potts=(1.6, 1.3), halo=(2.0, 5.0)
+)
+
 
 class Solution(NamedTuple):
     labels: np.ndarray  # (z, y, x), indices of classes
@@ -38,7 +42,9 @@ class FastSolver:
         core = core or whole(extent)
         if self.smoothness > 1:
             evidence = evidence / np.float32(self.smoothness)
-        steps, weights = lattice(extent, self.spacing, self.levels)
+        # A cube of voxels holds as much evidence as a square of twice its side, so a volume needs one level fewer.
+        solid = bool(closeness(extent, self.spacing)[0] > 0.6)
+        steps, weights = lattice(extent, self.spacing, max(self.levels - solid, 1))
         side = self.tile or (32 if extent[0] > 1 else max(64, 8 * self.halo))
         cores = [np.transpose([tile.start, tile.stop]) for tile in core.split([side] * 3)]
         labels = np.empty(core.shape, np.uint16)
@@ -49,23 +55,25 @@ class FastSolver:
             np.ascontiguousarray(cores),
             steps,
             weights,
-            self._recipe(volume=extent[0] > 1),
+            self._recipe(solid),
             labels,
             shares,
         )
         return Solution(labels, shares if probabilities else None, unsettled <= len(cores) // 2)
 
     def _recipe(self, volume: bool) -> Recipe:
-        usual, strength, reach = Recipe(), min(self.smoothness, 1.0), 2.0 ** (self.levels - 2)
-        potts = strength * (0.7 if volume else 1)
+        usual, strength, reach = (
+            VOLUME_RECIPE if volume else Recipe(),
+            min(self.smoothness, 1.0),
+            2.0 ** (self.levels - 2),
+        )
         return usual._replace(
             radius=usual.radius * strength,
             # The coarse levels are what a deeper prior is chosen for, so there they keep their full radius.
             falloff=usual.falloff if self.levels <= 2 else 0.5,
             trust=1 - (1 - usual.trust) * strength,
-            potts=(usual.potts[0] * potts, usual.potts[1] * potts),
-            halo=(usual.halo[0] * reach, (4.0 if volume else usual.halo[1]) * reach),
-            passes=(usual.passes[0], 12.0) if volume else usual.passes,
+            potts=(usual.potts[0] * strength, usual.potts[1] * strength),
+            halo=(usual.halo[0] * reach, usual.halo[1] * reach),
         )
 
 
@@ -82,4 +90,4 @@ def lattice(extent: tuple[int, ...], spacing: tuple[float, ...], levels: int) ->
     near = closeness(extent, spacing)
     steps = np.floor(2.0 ** np.arange(levels)[:, None] * near + 0.4).astype(np.int64)
     # A volume has six neighbours; a picture has eight, the diagonal ones at a quarter of the weight.
-    return steps, np.array([*near, 0 if extent[0] > 1 else 0.25 * near[1] * near[2]], np.float32)
+    return steps, np.array([*near, 0.25 * (1 - near[0]) * near[1] * near[2]], np.float32)

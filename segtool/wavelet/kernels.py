@@ -246,6 +246,12 @@ def _start_fields(planes: Array, spare: Array, shifts: Array, gain: Any, lo: Any
                 second[i] = _square_mean(first, i, a, b)
             for i in range(lo, hi):
                 first[i] = _square_mean(second, i - a - b, a, b)
+        c = u64(shifts[0, 0])
+        for _ in range(2 if c else 0):
+            for i in range(lo, hi):
+                second[i] = first[i] + first[i + c]
+            for i in range(lo, hi):
+                first[i] = f32(0.25) * (second[i - c] + second[i])
         for i in range(lo, hi):
             z[i] = w[i] = first[i]
 

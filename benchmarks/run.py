@@ -1,0 +1,19 @@
+"""Run benchmarks by name, on data that they generate: run.py [NAME...]. Keep the machine otherwise idle."""
+
+import contextlib
+import sys
+import tempfile
+
+from growth import batches, collections, gigapixel, large, matrix, scaling
+from rivals import cuts, learning, volumes
+from sampler import sampler, sharing
+
+USUAL = [cuts, scaling, sampler, sharing, collections, batches, learning, large, volumes]
+BY_NAME = {benchmark.__name__: benchmark for benchmark in (*USUAL, gigapixel, matrix)}
+
+if unknown := set(sys.argv[1:]) - set(BY_NAME):
+    sys.exit(f"no benchmark {', '.join(unknown)}; choose from {', '.join(BY_NAME)}")
+for benchmark in [BY_NAME[name] for name in sys.argv[1:]] or USUAL:
+    print(f"{benchmark.__name__}: {benchmark.__doc__}", flush=True)
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        benchmark()

@@ -1,0 +1,102 @@
+"""The sampler's own claims."""
+
+import math
+import time
+
+import numba
+import numpy as np
+from measure import noisy, peer, regions, save, seconds, segtool, show, wrong
+
+import segtool as api
+from segtool.partition import families, graph
+from segtool.partition.chain import Chain, Posterior, Schedule
+from segtool.partition.kernels import OWN_CLASS, Prior
+
+
+def chain_on(image, start):
+    sites = graph.lattice(
+        np.ones((1, *image.shape), bool), families.gaussian_statistics(image.reshape(1, -1)), np.full(3, 1.4)
+    )
+    family = families.normal_inverse_wishart(np.array([2.5]), 0.01, 3, 0.25 * np.eye(1))
+    return Chain(Posterior(sites, family, Prior(math.log(1e-6), 0.0, 0.1, OWN_CLASS)), start.ravel(), (0,))
+
+
+@numba.njit
+def log_evidence(n, total, squares):
+    """Of one class under a normal-inverse-gamma prior, less a constant."""
+    rate = 0.125 + 0.5 * (squares + 0.0625 - (total + 0.025) ** 2 / (n + 0.01))
+    return math.lgamma(1.5 + n / 2) - (1.5 + n / 2) * math.log(rate) - 0.5 * math.log(n + 0.01)
+
+
+@numba.njit
+def collapsed_sweep(image, labels, sums):
+    """Textbook collapsed Gibbs over the rows of `sums`; the last is an empty class."""
+    scores = np.empty(len(sums))
+    for y in range(1, image.shape[0] - 1):
+        for x in range(1, image.shape[1] - 1):
+            own = (1.0, image[y, x], image[y, x] ** 2)
+            for s in range(3):
+                sums[labels[y, x], s] -= own[s]
+            for k in range(len(sums)):
+                n, total, squares = sums[k, 0], sums[k, 1], sums[k, 2]
+                scores[k] = log_evidence(n + 1, total + own[1], squares + own[2]) - log_evidence(n, total, squares)
+                agreeing = (
+                    (labels[y - 1, x] == k)
+                    + (labels[y + 1, x] == k)
+                    + (labels[y, x - 1] == k)
+                    + (labels[y, x + 1] == k)
+                )
+                scores[k] += 1.4 * agreeing + (0.1 * math.log(n) if n > 0.5 else -13.8)
+            weights = np.cumsum(np.exp(scores - scores.max()))
+            labels[y, x] = np.searchsorted(weights, np.random.random() * weights[-1])
+            for s in range(3):
+                sums[labels[y, x], s] += own[s]
+
+
+def sampler():
+    """Sweep speed, a megapixel beside graph cuts, and Swendsen-Wang beside single-site Gibbs."""
+    truth = regions((1024, 1024), size=128)
+    image = noisy(truth)
+    chain = chain_on(image, truth - 1)
+    chain.step(Schedule((0,), 0, 0))
+    ours = seconds(lambda: [chain.sweep(delta) for delta in (0, 0, 1)], 3) / 3
+    sums, labels = graph.totals(chain.graph.statistics, truth.ravel() - 1, 5), truth - 1
+    plain = seconds(lambda: collapsed_sweep(image.astype(float), labels, sums), 3)
+    show("a sweep, per pixel", ours / image.size * 1e9, " ns")
+    show("times as fast as a plain collapsed sweep", plain / ours)
+    save("a.tif", image)
+    show(
+        "dp-mrf's time on a megapixel over graph cuts'",
+        segtool("dp-mrf a.tif", 2).seconds / peer("graph_cuts", "a.tif", "cut.png").seconds,
+    )
+
+    truth = regions((192, 192), size=64)
+    image = noisy(truth)
+    settled = chain_on(image, truth - 1)
+    level = np.mean([settled.step(Schedule((0, 0, 1), 0, 0))[0] for _ in range(60)][30:]) - 0.005 * image.size
+    starts = {
+        "random labels": np.random.default_rng(0).integers(0, 4, image.shape),
+        "pixel-wise labels": np.clip(np.rint(image), 1, 4).astype(int) - 1,
+    }
+    for origin, start in starts.items():
+        for name, deltas in {"Gibbs": (0,), "Swendsen-Wang": (1,), "alternating": (0, 0, 1)}.items():
+            chain, began = chain_on(image, start), time.perf_counter()
+            reached = any(chain.step(Schedule(deltas, 0, 0, splits=0))[0] >= level for _ in range(1500))
+            show(
+                f"{name} from {origin}, {'to' if reached else 'still short of'} the truth's log posterior",
+                time.perf_counter() - began,
+                " s",
+            )
+
+
+def sharing():
+    """Whether hdp beats dp-mrf image by image, on small noisy images."""
+    rng = np.random.default_rng(0)
+    truths = [np.r_[0, rng.permutation(5)[:3] + 1][regions((48, 48), 3, 32, i)] for i in range(30)]
+    images = [noisy(truth, 0.9, i) for i, truth in enumerate(truths)]
+    for name, results in {"dp-mrf": map(api.dp_mrf, images), "hdp": api.hdp(images)}.items():
+        show(
+            f"{name}, ids paired in each image",
+            np.mean([wrong(r.labels, t) for r, t in zip(results, truths, strict=True)]),
+            "% wrong",
+        )
