@@ -79,7 +79,8 @@ def large(sides=(4096, 16384), commands=("wavelet-em -k 4", "dp-mrf")):
             right = 100 * np.mean([(row == truth[:, None]).mean() for row in labels])
             rate = rates.setdefault(command, run.seconds / side**2)
             show(
-                f"{command} at {side:,} ({run.seconds:.1f} s, {run.mebibytes:.0f} MiB, {right:.2f}% right), time per pixel over {sides[0]:,}'s",
+                f"{command} at {side:,} ({run.seconds:.1f} s, {run.mebibytes:.0f} MiB, {right:.2f}% right), "
+                f"time per pixel over {sides[0]:,}'s",
                 run.seconds / side**2 / rate,
             )
 

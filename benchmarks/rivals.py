@@ -29,9 +29,11 @@ def cuts():
     truth = regions((4096, 4096), size=96)
     save("a.tif", noisy(truth)), save("truth.tif", truth)
     read = "r.in.gdal -o a.tif out=image --overwrite && g.region raster=image"
-    learn = "r.in.gdal -o truth.tif out=truth && i.group all subgroup=all input=image && i.gensigset truth group=all subgroup=all signaturefile=s maxsig=1"
+    learn = "r.in.gdal -o truth.tif out=truth && i.group all subgroup=all input=image"
+    learn += " && i.gensigset truth group=all subgroup=all signaturefile=s maxsig=1"
     cost("grass", "-c", "XY", "place", "--exec", "sh", "-c", f"{read} && {learn}")
-    label = "i.smap group=all subgroup=all signaturefile=s output=map --overwrite && r.out.gdal -c map output=smap.tif --overwrite"
+    label = "i.smap group=all subgroup=all signaturefile=s output=map --overwrite"
+    label += " && r.out.gdal -c map output=smap.tif --overwrite"
     ours, theirs = (
         segtool(f"wavelet-em a.tif {known()}", 3),
         cost("grass", "place/PERMANENT", "--exec", "sh", "-c", f"{read} && {label}", repeats=2),

@@ -76,6 +76,7 @@ def sampler():
     level = np.mean([settled.step(Schedule((0, 0, 1), 0, 0))[0] for _ in range(60)][30:]) - 0.005 * image.size
     starts = {
         "random labels": np.random.default_rng(0).integers(0, 4, image.shape),
+        "classes split in two": truth - 1 + 4 * (np.indices(truth.shape) // 48).sum(axis=0) % 8,
         "pixel-wise labels": np.clip(np.rint(image), 1, 4).astype(int) - 1,
     }
     for origin, start in starts.items():

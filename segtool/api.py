@@ -18,7 +18,8 @@ from segtool.scene import Scene, guess_axes, partner_axes
 from segtool.settings import DP, HDP, TRAIN, WAVELET, Settings, resolve
 from segtool.workers import Progress, Workers, usable_cores
 
-Arguments, Returned = ParamSpec("Arguments"), TypeVar("Returned")
+Arguments = ParamSpec("Arguments")
+Returned = TypeVar("Returned")
 _thread_pools = cache(ThreadpoolController)
 
 
@@ -77,7 +78,7 @@ def _scenes(images: Sequence[Any], settings: Settings) -> list[Scene]:
     for number, scene in enumerate(scenes):
         if scene.bands != scenes[0].bands:
             raise SegtoolError(
-                f"image {number} has {scene.bands} band(s) but image 0 has {scenes[0].bands}; shared classes need the same bands"
+                f"image {number} has {scene.bands} band(s) but image 0 has {scenes[0].bands}; they must agree"
             )
     return scenes
 
@@ -96,7 +97,7 @@ def _workers(settings: Settings, progress: Progress | None) -> Workers:
 
 @_with_serial_blas
 def wavelet_em(image: Any, *, progress: Progress | None = None, **options: Any) -> Result:
-    """Segment one image under the wavelet prior. `labels`, `scores` and `mask` are arrays; `model` is a Model or a path."""
+    """Segment one image under the wavelet prior. `labels`, `scores` and `mask` are arrays; `model` may be a path."""
     settings = resolve(WAVELET, options)
     scene, workers = _scene(image, settings, settings.mask), _workers(settings, progress)
     marks = None if settings.labels is None else _marks(settings.labels, scene)

@@ -9,17 +9,16 @@ import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
+import numpy as np
 from numba.core import caching
 from numba.core.runtime import rtsys
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 # Everything that lets loops vectorise, less the two flags that would make NaN and infinity undetectable.
 FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
-OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": FAST_MATH}
+OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": FAST_MATH}
 
 compile_listeners: list[Callable[[], None]] = []
 
@@ -59,18 +58,24 @@ def _private_folder() -> str:
     return str(folder)
 
 
-def kernel(function: Function) -> Function:
+def floats(array: np.ndarray) -> np.ndarray:
+    """The one kind of array that kernels take, since each other kind would compile them again."""
+    return np.require(array, np.float32, ["C", "W"])
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile `function` for calls from Python."""
-    dispatcher = numba.njit(**OPTIONS)(function)
+    dispatcher: Any = numba.njit(**OPTIONS)(function)
     try:
         dispatcher._cache = SturdyCache(function)
     except RuntimeError:  # neither the install nor the home folder is writable
         with contextlib.suppress(OSError, RuntimeError):
-            numba.config.CACHE_DIR = _private_folder()
+            numba.config.CACHE_DIR = _private_folder()  # type: ignore[attr-defined]
             dispatcher._cache = SturdyCache(function)
     return dispatcher
 
 
-def helper(function: Function) -> Function:
+def helper(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile `function` into the kernels that call it."""
-    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **OPTIONS)(function)
+    inlined = OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+    return numba.njit(**inlined)(function)

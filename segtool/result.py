@@ -137,7 +137,8 @@ class Assembly:
         self.array = np.empty(shape, dtype)
 
     def put(self, window: Window, part: np.ndarray) -> None:
-        self.array[..., window.frame, *window.slices] = part
+        z, y, x = window.slices
+        self.array[..., window.frame, z, y, x] = part
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Files as people have them. Each is written here, by a library other than the one that segtool reads it with where possible."""
+"""Files as people have them, each written by the test itself."""
 
 import struct
 import zlib
@@ -54,7 +54,8 @@ def test_sixteen_bit_pnm():
 @pytest.mark.parametrize("memory", [None, 2**12])
 @pytest.mark.parametrize(
     "options",
-    [{}, {"byteorder": ">"}, {"bigtiff": True, "tile": (16, 16)}, {"compression": "lzw", "predictor": True, "rowsperstrip": 3},
+    [{}, {"byteorder": ">"}, {"bigtiff": True, "tile": (16, 16)}, {"compression": "lzw", "predictor": True,
+      "rowsperstrip": 3},
      {"compression": "zstd", "tile": (16, 16)}, {"compression": "packbits", "rowsperstrip": 1}],
 )  # fmt: skip
 @pytest.mark.parametrize("planar", [False, True])

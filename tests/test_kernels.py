@@ -82,6 +82,15 @@ def test_forest():
     )
 
 
+def test_stopping_at_a_quorum_keeps_the_forests_labels():
+    forest = Forest.from_estimator(
+        ExtraTreesClassifier(24, min_samples_leaf=3, random_state=0).fit(POINTS.T, LABELS), np.ones(3)
+    )
+    np.testing.assert_array_equal(
+        forest.probabilities(-POINTS, 5).argmax(axis=0), forest.probabilities(-POINTS).argmax(axis=0)
+    )
+
+
 @pytest.mark.parametrize("classes", [2, 3])
 def test_logistic(classes):
     labels = np.minimum(LABELS, classes - 1)

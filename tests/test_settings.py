@@ -20,7 +20,8 @@ FIXTURES = ROOT / "tests/fixtures"
 
 
 def test_help_loads_no_numerical_library():
-    script = "import sys; from segtool.cli.main import main; main(['dp-mrf', '--help']); print({'numpy', 'numba', 'PIL'} & set(sys.modules))"
+    script = "import sys; from segtool.cli.main import main; main(['dp-mrf', '--help'])\n"
+    script += "print({'numpy', 'numba', 'PIL'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.endswith("set()\n")
 
 

@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-
 from segtool import __version__
 from segtool.batch.plan import Job, fingerprint, is_current
 from segtool.batch.pool import processes

@@ -109,7 +109,7 @@ class Partners:
         paths = self.candidates(entry, others)
         if not paths:
             raise UsageError(
-                f"{entry.path}: no {self.option} file for it; add {self.folder / entry.name}.png, or {entry.name.name}_mask.png beside that"
+                f"{entry.path}: no {self.option} file for it; add one such as {self.folder / entry.name}.png"
             )
         if len(paths) > 1:
             raise UsageError(f"{entry.path}: both {paths[0]} and {paths[1]} could be its {self.option} file; keep one")

@@ -70,7 +70,7 @@ class Job:
             raise SegtoolError(f"{self.labels}: {error}") from None
 
     def content(self) -> list[str | None]:
-        return [path and content_digest(path) for path in (self.source, self.labels, self.scores, self.mask)]
+        return [content_digest(path) if path else None for path in (self.source, self.labels, self.scores, self.mask)]
 
 
 @cache

@@ -121,7 +121,7 @@ def explain(error: Exception) -> str:
         return "out of memory; lower --jobs or --memory, or save the image as a tiled TIFF"
     if isinstance(error, OSError):
         return f"cannot read or write a file ({error.strerror or error}); check the disk's space and permissions"
-    return f"unexpected {type(error).__name__}: {' '.join(str(error).split())[:200]}; please report this as a fault in segtool"
+    return f"unexpected {type(error).__name__}: {' '.join(str(error).split())[:200]}; a fault in segtool"
 
 
 def fail(job: Job, problem: str, settings: Settings) -> Outcome:

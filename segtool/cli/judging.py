@@ -19,7 +19,7 @@ PATH = click.Path(path_type=Path)
     "--match",
     type=click.Choice(["auto", "image", "collection", "none"], case_sensitive=False),
     default="auto",
-    help="How ids are paired with the truth's: in each image, once for all, or not at all. auto follows how segtool made them.",
+    help="Pair ids with the truth's in each image, once for all, or not at all. auto follows their origin.",
 )
 @click.option("--axes", metavar="AXES", help="The axes of label maps whose files do not say.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")

@@ -21,8 +21,10 @@ if TYPE_CHECKING:
 SUMMARIES = {
     WAVELET: "Segment each image under a wavelet prior.\n\nClasses come from -k, --labels, --model, --scores or a "
     "config; given none, it chooses their number.",
-    DP: "Segment each image, and find its number of classes.\n\nA Dirichlet process with a Potts prior, sampled by Swendsen-Wang.",
-    HDP: "Segment a collection with classes that its images share.\n\nThe hierarchical form of dp-mrf: an id means the same in every image.",
+    DP: "Segment each image, and find its number of classes.\n\n"
+    "A Dirichlet process with a Potts prior, sampled by Swendsen-Wang.",
+    HDP: "Segment a collection with classes that its images share.\n\n"
+    "The hierarchical form of dp-mrf: an id means the same in every image.",
     TRAIN: "Fit classes to many images, and save them for --model.\n\nGive --labels, or -k; and -o FILE.segmodel.",
 }
 

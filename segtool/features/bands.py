@@ -1,6 +1,7 @@
 """An image's bands in common units, so that nothing later depends on dtype, scale, offset or repeated bands."""
 
 import hashlib
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from segtool.scene import Patch
 # Values are rounded to this many steps a unit, which absorbs the rounding errors of another scale or offset.
 STEPS = 4096
 LIMIT = 1e4
+CHUNK = 2**15
 
 
 @dataclass
@@ -21,29 +23,30 @@ class Bands:
     scale: np.ndarray
     low: np.ndarray
     high: np.ndarray
+    limit: float  # in the common units, beyond which values are clipped
 
     @classmethod
     def given(cls, offset: np.ndarray, scale: np.ndarray) -> "Bands":
-        return cls(len(offset), np.arange(len(offset)), offset, scale, offset - 2 * scale, offset + 2 * scale)
+        return cls(len(offset), np.arange(len(offset)), offset, scale, offset - 2 * scale, offset + 2 * scale, LIMIT)
 
     @classmethod
     def fit(cls, sample: Sample) -> "Bands":
-        count = len(sample.patches[0].values)
-        table, used, seen = np.zeros((4, count)), [], set()
-        for band in range(count):
-            values = np.concatenate([valid_only(p.values[band], p.valid) for p in sample.patches]).astype(float)
-            low, high = values.min(), values.max()
-            ordered = np.sort(values[:: len(values) // 30_000 | 1])
-            bottom, middle, top = ordered[[len(ordered) // 200, len(ordered) // 2, -1 - len(ordered) // 200]]
-            # Quantiles, so that a hot pixel does not flatten the rest.
-            table[:, band] = middle, (top - bottom or high - low or 4) / 4, low, high
-            digest = (
-                hashlib.sha256(_in_units(values, middle, table[1, band]) + np.float32(0)).digest() if count > 1 else b""
-            )
-            if high > low and digest not in seen:
-                used.append(band)
-                seen.add(digest)
-        return cls(count, np.array(used or [0]), *table)
+        values = np.concatenate([valid_only(*patch) for patch in sample.patches], axis=1)
+        count, low, high = len(values), values.min(axis=1).astype(float), values.max(axis=1).astype(float)
+        ordered = np.sort(spaced(values).astype(float, order="C"), axis=1)
+        # Quantiles, so that a hot pixel does not flatten the rest.
+        bottom, middle, top = ordered[:, (np.array([0.005, 0.5, 0.995]) * ordered.shape[1]).astype(int)].T
+        scale = np.where(top > bottom, top - bottom, np.where(high > low, high - low, 4)) / 4
+        bands = cls(count, np.arange(count), middle, scale, low, high, LIMIT)
+        planes = bands.standard(Patch(values[:, None, None], np.ones((1, 1, values.shape[1]), bool)))[:, 0, 0]
+        distinct = {
+            hashlib.sha256(planes[band] + np.float32(0)).digest(): band for band in np.flatnonzero(high > low)[::-1]
+        }
+        bands.used = np.array(sorted(distinct.values()) or [0])
+        # What no two pixels in a row come near is a fault of the sensor, and would wreck any class's variance.
+        size = np.maximum(planes.max(axis=0), -planes.min(axis=0))
+        bands.limit = float(np.clip(4 * np.minimum(size[1:], size[:-1]).max(initial=0), 12, LIMIT))
+        return bands
 
     @property
     def flat(self) -> bool:
@@ -51,13 +54,13 @@ class Bands:
 
     def standard(self, patch: Patch) -> np.ndarray:
         """The used bands, with about unit spread, and 0 where left out."""
-        return _planes(patch, self.used, self.offset, self.scale)
+        return _planes(patch, self.used, self.offset, self.scale, self.limit)
 
     def unit_range(self, patch: Patch) -> np.ndarray:
         """Red, green and blue on one scale from 0 to 1."""
         chosen = np.arange(3) if self.count == 3 else self.used
         low, high = np.full(self.count, self.low[chosen].min()), np.full(self.count, self.high[chosen].max())
-        return np.clip(_planes(patch, chosen, low, np.where(high > low, high - low, 1)), 0, 1)
+        return _planes(patch, chosen, low, np.where(high > low, high - low, 1), 1)
 
 
 def valid_only(planes: np.ndarray, valid: np.ndarray) -> np.ndarray:
@@ -66,19 +69,26 @@ def valid_only(planes: np.ndarray, valid: np.ndarray) -> np.ndarray:
     return points if valid.all() else points.compress(valid.ravel(), axis=-1)
 
 
-def _in_units(values: np.ndarray, offset: float, scale: float) -> np.ndarray:
+def spaced(points: np.ndarray) -> np.ndarray:
+    """Enough of (D, N) points for quantiles and covariances."""
+    return points[:, :: points.shape[1] // (30_000 if len(points) < 20 else 8000) | 1]
+
+
+def _planes(patch: Patch, bands: np.ndarray, offset: np.ndarray, scale: np.ndarray, limit: float) -> np.ndarray:
+    values = patch.values if len(bands) == len(patch.values) else patch.values[bands]
+    planes = np.empty(values.shape, np.float32)
+    offset, gain = offset[bands, None, None], STEPS / scale[bands, None, None]
+    depth, height, width = patch.valid.shape
+    # A piece of every band at a time stays in the cache, however the bands are interleaved.
+    rows, columns = max(CHUNK // len(bands) // width, 1), max(CHUNK // len(bands), 1)
     with np.errstate(over="ignore", invalid="ignore"):
-        steps = np.subtract(values, offset, dtype=float)
-        steps *= STEPS / scale
-        plane = np.rint(steps, out=steps).astype(np.float32)
-    plane *= np.float32(1 / STEPS)
-    return np.clip(plane, -LIMIT, LIMIT, out=plane)
-
-
-def _planes(patch: Patch, bands: np.ndarray, offset: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    planes = np.empty((len(bands), *patch.valid.shape), np.float32)
-    for plane, band in zip(planes, bands, strict=True):
-        plane[...] = _in_units(patch.values[band], offset[band], scale[band])
+        for z, y, x in itertools.product(range(depth), range(0, height, rows), range(0, width, columns)):
+            piece = slice(None), z, slice(y, y + rows), slice(x, x + columns)
+            steps = values[piece].astype(float, order="C")
+            steps -= offset
+            steps *= gain
+            np.rint(steps, out=steps)
+            np.multiply(np.clip(steps, -limit * STEPS, limit * STEPS, out=steps), 1 / STEPS, out=planes[piece])
     if not patch.valid.all():
         np.copyto(planes, 0, where=~patch.valid)
     return planes

@@ -7,7 +7,7 @@ import numpy as np
 
 from segtool.errors import SegtoolError
 from segtool.features import filters, look
-from segtool.features.bands import Bands, valid_only
+from segtool.features.bands import Bands, spaced, valid_only
 from segtool.features.colour import edge_energy, lab
 from segtool.features.context import context
 from segtool.features.texture import Bank, texture
@@ -104,10 +104,10 @@ def _least_noisy_components(planes: np.ndarray, valid: np.ndarray, count: int) -
     """Minimum noise fraction: the mixtures of bands whose spread is largest against their pixel-to-pixel noise."""
     points = valid_only(planes, valid)
     steps = valid_only(np.diff(planes, axis=3), valid[..., 1:] & valid[..., :-1])
-    steps = steps[:, :: steps.shape[1] // 30_000 | 1].astype(float)
+    steps = spaced(steps).astype(float)
     noise = steps @ steps.T / max(2 * steps.shape[1], 1) + 1e-3 * np.eye(len(planes))
     whiten = np.linalg.inv(np.linalg.cholesky(noise))
-    points = whiten @ points[:, :: points.shape[1] // 30_000 | 1]
+    points = whiten @ spaced(points)
     axes = look.principal_axes(points)[:count]
     return (axes @ whiten / max((axes @ points).std(axis=1).mean(), 1e-6)).astype(np.float32)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from segtool.jit import helper, kernel
+from segtool.jit import floats, helper, kernel
 from segtool.tiles import Window
 
 u64: Any = np.uint64
@@ -51,7 +51,7 @@ def _correlate(source: np.ndarray, taps: np.ndarray, target: np.ndarray) -> None
 
 def correlate(planes: np.ndarray, taps: np.ndarray, axis: int) -> np.ndarray:
     """Correlate along a negative `axis` with an odd number of taps."""
-    source = np.require(planes, np.float32, "CW")
+    source = floats(planes)
     source = source.reshape(-1, planes.shape[axis], int(np.prod(planes.shape[axis:][1:])))
     target = np.empty_like(source)
     _correlate(source, taps.astype(np.float32), target)
@@ -113,7 +113,7 @@ def enlarge(planes: np.ndarray, factor: int, size: tuple[int, ...]) -> np.ndarra
     if factor == 1:
         return planes
     target = np.empty((*planes.shape[:-2], *size), np.float32)
-    _enlarge(np.require(planes, np.float32, "CW").reshape(-1, *planes.shape[-2:]), factor, target.reshape(-1, *size))
+    _enlarge(floats(planes).reshape(-1, *planes.shape[-2:]), factor, target.reshape(-1, *size))
     return target
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from segtool.features import filters
-from segtool.features.bands import Bands, valid_only
+from segtool.features.bands import Bands, spaced, valid_only
 from segtool.sampling import Sample
 
 REGIONS = "regions"  # flat regions, clean or under noise that is independent from pixel to pixel
@@ -17,7 +17,7 @@ SMALLEST_NATURAL = 24  # a side below this shows too little to judge
 
 def principal_axes(points: np.ndarray) -> np.ndarray:
     """Rows are the directions of (D, N) points' spread, widest first, each pointing toward bright."""
-    centred = points[:, :: points.shape[1] // 30_000 | 1].astype(float)
+    centred = spaced(points).astype(float)
     centred -= centred.mean(axis=1, keepdims=True)
     axes = np.linalg.eigh(centred @ centred.T)[1].T[::-1]
     return (axes * np.where(axes.sum(axis=1) < 0, -1, 1)[:, None]).astype(np.float32)
@@ -37,7 +37,7 @@ def _runs(plane: np.ndarray, valid: np.ndarray, where: np.ndarray) -> np.ndarray
 def _turns(first: np.ndarray, middle: np.ndarray, last: np.ndarray) -> float:
     """How often the middle value is the highest or lowest of three: two times in three, for independent noise."""
     bends = (middle - first) * (middle - last)
-    return np.count_nonzero(bends > 0) / max(np.count_nonzero(bends), 1) + 1 / np.sqrt(len(bends))
+    return np.count_nonzero(bends > 0) / max(int(np.count_nonzero(bends)), 1) + 1 / np.sqrt(len(bends))
 
 
 def _is_white(runs: np.ndarray) -> bool:

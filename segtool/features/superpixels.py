@@ -88,7 +88,7 @@ def superpixels(
 
 
 def boundaries(index: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The (2, E) pairs of superpixels that touch; the (2, M) flat pixel pairs between them; and each of those's pair."""
+    """The (2, E) pairs of superpixels that touch, the (2, M) pixel pairs between them, and the pair of each."""
     flat, ends = index.ravel(), []
     for axis, step in enumerate((index[0].size, index.shape[2], 1)):
         differ = np.zeros(index.shape, bool)

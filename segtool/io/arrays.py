@@ -50,7 +50,7 @@ def _zarr(path: Path, _version: int) -> tuple[Any, list[str] | None, Geometry]:
             node, names = node[finest["path"]], [axis if isinstance(axis, str) else axis["name"] for axis in axes]
             for step in finest.get("coordinateTransformations", []):
                 if step["type"] == "scale":
-                    sizes = dict(zip(names, step["scale"], strict=True))
+                    sizes: Any = dict(zip(names, step["scale"], strict=True))
                     geometry.size = tuple(float(sizes.get(axis, sizes["x"])) for axis in "zyx")
                     geometry.unit = axes[-1].get("unit", "pixel").replace("micrometer", "µm")
         else:

@@ -96,7 +96,8 @@ def read_groups(path: Path, files: Sequence[Path]) -> list[str]:
             ] or matches
         if len(matches) > 1:
             raise UsageError(
-                f"{path}, line {line}: '{row[column]}' could be {files[matches[0]]} or {files[matches[1]]}; give its folder too"
+                f"{path}, line {line}: '{row[column]}' could be {files[matches[0]]} or {files[matches[1]]}; "
+                "give its folder too"
             )
         if at >= len(row) or not row[at]:
             raise UsageError(f"{path}, line {line}: '{row[column]}' has no category; fill it in")
@@ -107,6 +108,7 @@ def read_groups(path: Path, files: Sequence[Path]) -> list[str]:
             )
     if missing := [source for number, source in enumerate(files) if number not in found]:
         raise UsageError(
-            f"{path}: no row for {missing[0]}{f' and {len(missing) - 1} more' if missing[1:] else ''}; add `{missing[0].name},GROUP`"
+            f"{path}: no row for {missing[0]}{f' and {len(missing) - 1} more' if missing[1:] else ''}; "
+            f"add `{missing[0].name},GROUP`"
         )
     return [found[number] for number in range(len(files))]

@@ -91,7 +91,7 @@ def _fit_in_memory(path: Path, header: Header, scene: Scene, memory: int | None)
         )
     if not windowed and 2 * stored + scene.pixels > budget:
         raise SegtoolError(
-            f"{size} pixels need {(2 * stored + scene.pixels) / 2**30:.2f} GiB, past the budget of {budget / 2**30:.2f}, "
+            f"{size} pixels need {(2 * stored + scene.pixels) / 2**30:.2f} GiB of a budget of {budget / 2**30:.2f}, "
             "and this file cannot be read by window; save it as a tiled TIFF or raise --memory"
         )
     scene.array = windowed or scene.array

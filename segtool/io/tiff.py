@@ -69,6 +69,7 @@ def embedded_geometry(stream: Any) -> Geometry:
 
 
 def _decode(path: Path, members: list[int], samples: int, convert: str, orientation: int, y: int) -> np.ndarray:
+    file: Any
     with tifffile.TiffFile(path) as file:
         page, parts = file.series[members[0]].keyframe, [file.series[i].asarray(maxworkers=1) for i in members]
         pixels = np.stack(parts) if len(parts) > 1 else parts[0]
@@ -86,6 +87,7 @@ def _decode(path: Path, members: list[int], samples: int, convert: str, orientat
 
 @lru_cache(8)
 def _pages(path: Path, member: int, _version: int) -> tuple[Any, list[Any]]:
+    file: Any
     with tifffile.TiffFile(path) as file:
         series = file.series[member]
         layout = [(page.dataoffsets, page.databytecounts) for page in series.pages]
@@ -151,7 +153,7 @@ def _refuse_truncated(file: Any) -> None:
     short = page.compression == 1 and not page.is_subsampled and all(page.databytecounts) and 8 * stored < bits
     if beyond or short or len(page.dataoffsets) < math.prod(page.chunked):
         raise SegtoolError(
-            f"its header claims {page.imagelength} x {page.imagewidth} pixels, more than the file holds; it is cut short or damaged"
+            f"its header claims {page.imagelength} x {page.imagewidth} pixels, more than it holds; it is damaged"
         )
 
 

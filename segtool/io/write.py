@@ -118,7 +118,7 @@ class TileSpool:
                 z, y, x = tile.start
                 self.places[plane, window.frame, z, y // TILE, x // TILE] = (
                     self.file.tell(),
-                    self.file.write(zlib.compress(full, 1)),
+                    self.file.write(zlib.compress(full.data, 1)),
                 )
 
     def tiles(self) -> Iterator[bytes]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 from scipy.optimize import linear_sum_assignment
+from scipy.spatial import KDTree
 
 from segtool.errors import SegtoolError
 
@@ -101,10 +102,13 @@ def boundary_hits(
         gap, nearest = ndimage.distance_transform_edt(~known, return_indices=True)
         true, known = true[*nearest], gap <= tolerance
     edges = _boundary(found, known), _boundary(true, known)
-    near = [ndimage.distance_transform_edt(~edge) <= tolerance if edge.any() else edge for edge in edges]
-    return np.array(
-        [[(edge & other)[core].sum(), edge[core].sum()] for edge, other in zip(edges, near[::-1], strict=True)]
-    )
+    hits, inside = np.zeros((2, 2)), np.zeros(known.shape, bool)
+    inside[core] = True
+    for side, (own, other) in enumerate((edges, edges[::-1])):
+        points = np.argwhere(own & inside)
+        gaps = KDTree(np.argwhere(other)).query(points, distance_upper_bound=tolerance + 1e-6)[0]
+        hits[side] = np.isfinite(gaps).sum(), len(points)
+    return hits
 
 
 def boundary_f_score(hits: np.ndarray) -> float:

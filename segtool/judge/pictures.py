@@ -50,7 +50,7 @@ def _render(kind: str, files: dict[str, Path], palette: np.ndarray) -> Image.Ima
 
 
 def thumbnails(root: Path, key: str, files: dict[str, Path], palette: np.ndarray) -> dict[str, Path]:
-    """A picture for each of the overlay, labels and uncertainty `files` that can be read. `key` changes when they do."""
+    """A picture for each of the `files` that can be read. `key` changes when they do."""
     made = {}
     for kind in files:
         target = root / FOLDER / f"{key}-{kind}.{'jpg' if kind == 'overlay' else 'png'}"

@@ -60,7 +60,7 @@ def _nearness(evidence: np.ndarray, edges: np.ndarray, valid: np.ndarray, pins: 
 def grow_objects(
     scene: Scene, marks: Marks, features: Features, classes: int, fixed: Any, rng: np.random.Generator
 ) -> tuple[ClassModel, Nearness]:
-    """Alternate colour mixtures and geodesic nearness on a reduced copy. `fixed` gives evidence in place of mixtures."""
+    """Alternate colour mixtures and geodesic nearness on a reduced copy. `fixed` evidence replaces the mixtures."""
     factor, frames = reduction_for(scene, WORKING_PIXELS), range(scene.frames)
     tones, valid = zip(*(overview(scene, frame, features, factor) for frame in frames), strict=True)
     pins = [np.where(valid[f], _reduced_pins(scene, marks, f, factor, classes), classes) for f in frames]

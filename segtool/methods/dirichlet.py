@@ -42,7 +42,7 @@ def _automatic_sites(scenes: Sequence[Scene], found: Survey, settings: Settings)
 
 
 def canonical_order(digests: Sequence[str], names: Sequence[Hashable]) -> tuple[list[int], list[int]]:
-    """Images in order of content with each group together, and their group numbers, so that no name or order matters."""
+    """Images by content with each group together, and their group numbers, so that no name or order matters."""
     by_content = sorted(range(len(digests)), key=digests.__getitem__)
     numbers = {name: number for number, name in enumerate(dict.fromkeys(names[i] for i in by_content))}
     order = sorted(by_content, key=lambda i: numbers[names[i]])

@@ -28,7 +28,7 @@ from segtool.workers import Workers
 EXAMPLES = 40_000
 CLASSIFIER_TEMPER = 0.4
 DENSE_SHARE = 0.5  # labels that cover this much tell the classes' real shares; strokes do not
-SHARE_POWER = 0.6  # how much of those shares stays in the evidence
+SHARE_POWER = 0.5  # how much of those shares stays in the evidence
 
 
 class Survey(NamedTuple):
@@ -151,7 +151,7 @@ def examples(
             scene.release()
             labels.scene.release()
 
-    counts, parts = np.zeros(len(classes), np.int64), []
+    counts, parts = np.zeros(len(classes), np.int64), list[Examples]()
     for scene, labels in zip(scenes, marks, strict=True):
         counts += _label_counts(scene, labels, len(classes))
         release(scene, labels)

@@ -9,7 +9,7 @@ import numpy as np
 
 from segtool.errors import SegtoolError
 from segtool.features import filters, look
-from segtool.features.bands import Bands, valid_only
+from segtool.features.bands import LIMIT, Bands, valid_only
 from segtool.features.extract import Features
 from segtool.methods.learning import Survey, find_classes
 from segtool.methods.sites import Sites, prior_from, schedule_from
@@ -106,7 +106,7 @@ def _family(settings: Settings, bands: Bands, start: Moments, firmness: float) -
     dof = given.get("dof", dimensions + 2 + firmness)
     if dof <= dimensions - 1 or len(given.get("mean", [0])) not in (1, dimensions):
         raise SegtoolError(
-            f"for {dimensions} band(s) the prior needs a dof above {dimensions - 1}, and a mean for each band or one for all"
+            f"for {dimensions} band(s) the prior needs a dof above {dimensions - 1}, and one mean, or one a band"
         )
     common = start.scatter.sum(axis=0) / start.count.sum() + VARIANCE_FLOOR * np.eye(dimensions)
     mean = (np.array(given["mean"]) - bands.offset) / bands.scale if "mean" in given else np.zeros(dimensions)
@@ -126,7 +126,7 @@ def _sampler_features(features: Features, found: Survey, settings: Settings) -> 
             raise SegtoolError(
                 f"a given prior serves at most {MOST_GIVEN_DIMENSIONS} bands; drop it, and the bands are reduced"
             )
-        return Features(("raw",), replace(found.bands, used=np.arange(found.bands.count)))
+        return Features(("raw",), replace(found.bands, used=np.arange(found.bands.count), limit=LIMIT))
     first = found.sample.patches[0]
     if len(features.observe(Patch(first.values[..., :2, :2], first.valid[..., :2, :2])).planes) <= MOST_DIMENSIONS:
         return features

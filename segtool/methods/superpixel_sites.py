@@ -160,7 +160,7 @@ def _describe(recipe: Recipe, scene: Scene, frame: int, view: View) -> Picture:
         regions,
         areas * view.factor**2,
         means,
-        zlib.compress(index.astype(np.int16), 1),
+        zlib.compress(index.astype(np.int16).data, 1),
         index.shape,
         view.factor,
     )

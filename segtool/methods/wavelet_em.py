@@ -59,16 +59,21 @@ class WaveletLabeller:
         reach = self.source.halo + self.solver.halo
         return reach + -reach % ALIGNMENT if self.source.halo else reach
 
-    def evidence(self, patch: Patch, window: Window) -> tuple[np.ndarray, np.ndarray | None]:
+    def evidence(self, patch: Patch, outer: Window, window: Window) -> tuple[np.ndarray, np.ndarray | None]:
+        """For `window`, given the pixels of `outer`."""
+        source, part = self.source, window.within(outer)
         evidence, conductance = (
-            (self.source.read(window), None) if isinstance(self.source, Scores) else self.source.evidence(patch)
+            (source.read(window), None) if isinstance(source, Scores) else source.evidence(patch, part)
         )
         if self.nearness:
             evidence = self.nearness.added(evidence, window)
-        return constrain(evidence, patch.valid, self.marks.read(window) if self.marks else None), conductance
+        return constrain(
+            evidence, patch.valid[part.slices], self.marks.read(window) if self.marks else None
+        ), conductance
 
     def solve(self, patch: Patch, outer: Window, core: Window, probabilities: bool) -> Solution:
-        return self.solver.solve(*self.evidence(patch, outer), core.within(outer), probabilities)
+        near = core.grown(self.solver.halo, outer.stop)
+        return self.solver.solve(*self.evidence(patch, outer, near), core.within(near), probabilities)
 
 
 def _solver(settings: Settings, levels: int, scene: Scene) -> Any:
@@ -114,7 +119,7 @@ def _connect(
 
         def evidence(window: Window) -> np.ndarray:
             outer = window.grown(labeller.halo, scene.extent)
-            return labeller.evidence(scene.read(outer), outer)[0][:, *window.within(outer).slices]
+            return labeller.evidence(scene.read(outer), outer, window)[0]
 
         return replace(
             labeller, nearness=grow_objects(scene, marks, features, len(labeller.source.classes), evidence, rng)[1]

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from segtool.jit import kernel
+from segtool.jit import floats, kernel
 
 PROBABILITY_FLOOR = 0.02
 TREE_DEPTH = 18
+AGREEMENT = 0.95
 u64: Any = np.uint64
 
 
@@ -26,13 +27,18 @@ def _vote(
     threshold: np.ndarray,
     child: np.ndarray,
     votes: np.ndarray,
+    quorum: int,
     out: np.ndarray,
 ) -> None:
-    """Walk many pixels down a tree in step, so that their memory reads overlap."""
+    """Walk many pixels down a tree in step, so that their memory reads overlap.
+
+    A pixel on which the first `quorum` trees all but agree is not shown to the rest.
+    """
     dimensions, count = points.shape
     classes, batch = votes.shape[1], 256
     local, total = np.empty((batch, dimensions), np.float32), np.empty((batch, classes), np.float32)
     node, walking = np.empty(batch, np.uint32), np.empty(batch, np.uint32)
+    undecided, heard = np.empty(batch, np.uint32), np.empty(batch, np.float32)
     for start in range(0, count, batch):
         n = u64(min(batch, count - start))
         for d in range(dimensions):
@@ -40,12 +46,14 @@ def _vote(
             for i in range(n):
                 local[i, d] = row[i]
         for i in range(n):
+            undecided[i], heard[i] = i, 0
             for k in range(classes):
                 total[i, k] = 0
-        for root in roots:
-            for i in range(n):
-                node[i], walking[i] = root, i
-            left = n
+        asked = n
+        for tree in range(len(roots)):
+            for j in range(asked):
+                node[undecided[j]], walking[j] = roots[tree], undecided[j]
+            left = asked
             while left:
                 kept = u64(0)
                 for j in range(left):
@@ -55,13 +63,19 @@ def _vote(
                     node[i], walking[kept] = at, i
                     kept += u64(child[at] != at)
                 left = kept
-            for i in range(n):
+            kept = u64(0)
+            for j in range(asked):
+                i, most = undecided[j], np.float32(0)
                 for k in range(classes):
                     total[i, k] += votes[node[i], k]
+                    most = max(most, total[i, k])
+                heard[i], undecided[kept] = tree + 1, i
+                kept += u64(tree + 1 != quorum or most < AGREEMENT * quorum)
+            asked = kept
         for k in range(classes):
             row = out[k, start:]
             for i in range(n):
-                row[i] = total[i, k] / len(roots)
+                row[i] = total[i, k] / heard[i]
 
 
 @dataclass
@@ -86,15 +100,22 @@ class Forest:
         same = self.feature.shape == self.threshold.shape == nodes.shape
         return bool(same and sound.all() and self.feature.max() < dimensions and self.roots.max() < len(nodes))
 
-    def probabilities(self, points: np.ndarray) -> np.ndarray:
+    def probabilities(self, points: np.ndarray, quorum: int = 0) -> np.ndarray:
         out = np.empty((self.votes.shape[1], points.shape[1]), np.float32)
         _vote(
-            np.require(points, np.float32, "CW"), self.roots, self.feature, self.threshold, self.child, self.votes, out
+            floats(points),
+            self.roots,
+            self.feature,
+            self.threshold,
+            self.child,
+            self.votes,
+            quorum,
+            out,
         )
         return out
 
     def log_likelihood(self, points: np.ndarray) -> np.ndarray:
-        shares = self.probabilities(points) * self.class_scale[:, None]
+        shares = self.probabilities(points, len(self.roots) // 5 + 1) * self.class_scale[:, None]
         return log_scores(shares / shares.sum(axis=0))
 
     @classmethod

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from segtool.jit import kernel
+from segtool.jit import floats, kernel
 from segtool.models.moments import Moments
 
 # Features have about unit spread, so this floor keeps flat and saturated classes finite at any scale.
@@ -64,5 +64,5 @@ class Gaussians:
 
     def log_likelihood(self, points: np.ndarray) -> np.ndarray:
         out = np.empty((len(self.means), points.shape[1]), np.float32)
-        _log_densities(np.require(points, np.float32, "CW"), *self._factors, out)
+        _log_densities(floats(points), *self._factors, out)
         return out

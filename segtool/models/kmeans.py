@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from segtool.jit import kernel
+from segtool.jit import floats, kernel
 
 
 @kernel
@@ -40,7 +40,7 @@ def _recentre(points: np.ndarray, labels: np.ndarray, centres: np.ndarray) -> No
 def nearest(points: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each of the (D, N) points' nearest centre, and its squared distance."""
     labels, best = np.zeros(points.shape[1], np.int32), np.full(points.shape[1], np.inf, np.float32)
-    _nearest(np.require(points, np.float32, "CW"), np.require(centres, np.float32, "CW"), labels, best)
+    _nearest(floats(points), floats(centres), labels, best)
     return labels, best
 
 
@@ -52,7 +52,7 @@ def thin(points: np.ndarray, limit: int, rng: np.random.Generator) -> np.ndarray
 
 def kmeans(points: np.ndarray, count: int, rng: np.random.Generator, rounds: int = 10, starts: int = 1) -> np.ndarray:
     """Up to `count` centres, (K, D), seeded by k-means++; fewer if the points have fewer distinct values."""
-    points = np.require(points, np.float32, "CW")
+    points = floats(points)
     best, least = np.empty(0), np.inf
     for _ in range(starts):
         seeds = [points[:, rng.integers(points.shape[1])]]

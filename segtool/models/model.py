@@ -12,6 +12,7 @@ from segtool.features.bands import Bands
 from segtool.features.extract import Features
 from segtool.models.gaussian import VARIANCE_FLOOR, Gaussians
 from segtool.scene import Patch, Scene
+from segtool.tiles import Window, whole
 
 PINNED = np.float32(-1e6)
 
@@ -45,12 +46,15 @@ class Model:
                 "check --axes, or use classes made for such images"
             )
 
-    def evidence(self, patch: Patch) -> tuple[np.ndarray, np.ndarray | None]:
-        """Tempered (K, z, y, x) log-likelihoods, and the prior's conductance if it heeds edges."""
+    def evidence(self, patch: Patch, part: Window | None = None) -> tuple[np.ndarray, np.ndarray | None]:
+        """Tempered (K, z, y, x) log-likelihoods for `part` of the patch, and any edge-aware conductance."""
+        part, step = part or whole(patch.valid.shape), self.features.reduction
         planes, edges = self.features.observe(patch, self.edge_aware)
-        evidence = log_likelihoods(self.likelihood, planes, self.temper)
-        evidence = filters.enlarge(evidence, self.features.reduction, patch.valid.shape[1:])
-        return evidence, conductance(edges) if self.edge_aware and edges is not None else None
+        if step == 1:
+            evidence = log_likelihoods(self.likelihood, planes[:, *part.slices], self.temper)
+        else:
+            evidence = filters.enlarge_window(log_likelihoods(self.likelihood, planes, self.temper), step, part)
+        return evidence, conductance(edges[part.slices]) if self.edge_aware and edges is not None else None
 
 
 def log_likelihoods(likelihood: ClassModel, planes: np.ndarray, temper: float = 1.0) -> np.ndarray:
@@ -70,7 +74,7 @@ def constrain(evidence: np.ndarray, valid: np.ndarray, pins: np.ndarray | None =
         np.copyto(evidence, 0, where=~valid)
     if pins is not None:
         at = np.nonzero(valid & (pins < len(evidence)))
-        evidence[:, *at] = PINNED
+        evidence[:, at[0], at[1], at[2]] = PINNED
         evidence[pins[at], *at] = 0
     return evidence
 

@@ -6,7 +6,7 @@ import numpy as np
 
 
 class Moments(NamedTuple):
-    count: np.ndarray  # (K,)
+    count: np.ndarray  # type: ignore[assignment]  # (K,); it hides tuple.count
     mean: np.ndarray  # (K, D)
     scatter: np.ndarray  # (K, D, D), about the mean, so that a large offset costs no precision
 

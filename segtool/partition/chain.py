@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -42,7 +43,7 @@ class Chain:
         self.graph, self.family, self.prior = posterior.graph, posterior.family, posterior.prior
         bounds, (sites, width) = self.graph.groups, self.graph.statistics.shape
         groups, classes = len(bounds) - 1, classes or max(min(MOST_CLASSES, 8 * sites), int(labels.max()) + 1)
-        size = np.array([np.bincount(labels[a:b], minlength=classes) for a, b in zip(bounds, bounds[1:], strict=False)])
+        size = np.array([np.bincount(labels[a:b], minlength=classes) for a, b in pairwise(bounds)])
         serves = np.tile(np.arange(classes, dtype=np.uint16), (groups, 1))
         parameters = (
             np.zeros((classes, width)),

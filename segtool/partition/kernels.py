@@ -437,7 +437,7 @@ def recount(graph: Graph, state: State) -> float:
         around = np.float32(0)
         for edge in range(first[i], first[i + u64(1)]):
             around += weight[edge] * np.float32(label[neighbour[edge]] == label[i])
-        agreement += around
+        agreement += float(around)
     return agreement / 2
 
 
@@ -574,7 +574,7 @@ def _split_or_merge(
     label, size = state.label, state.size[0]
     a, b = int(label[i]), int(label[j])
     split, members = a == b, size[a] + (size[b] if a != b else 0)
-    b = size.argmin() if split else b
+    b = int(size.argmin()) if split else b
     if members > SPLIT_LIMIT or (split and size[b]):
         return 0.0
     order, width = np.empty(members, np.int64), graph.statistics.shape[1]
@@ -627,8 +627,8 @@ def split_and_merge(graph: Graph, family: Family, prior: Prior, state: State, at
     for attempt in range(attempts):
         i = j = int(_uniform(stream) * sites)
         for _ in range(3 if attempt % 2 else 0):  # every other pair is close together
-            degree = np.int64(graph.first[j + 1]) - np.int64(graph.first[j])
-            j = np.int64(graph.neighbour[graph.first[j] + int(_uniform(stream) * degree)]) if degree else j
+            start, stop = graph.first[j], graph.first[j + 1]
+            j = graph.neighbour[start + int(_uniform(stream) * (stop - start))] if stop > start else j
         j = j if attempt % 2 else int(_uniform(stream) * sites)
         if i != j:
             change += _split_or_merge(graph, family, prior, state, i, j, side, stream)

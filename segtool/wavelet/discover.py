@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from segtool.features import filters, look
-from segtool.features.bands import valid_only
+from segtool.features.bands import spaced, valid_only
 from segtool.features.colour import edge_energy
 from segtool.features.extract import Features
 from segtool.models.gaussian import VARIANCE_FLOOR, Gaussians
@@ -105,7 +105,7 @@ class Canvas:
     def noise(self) -> np.ndarray:
         """Each feature's standard deviation from pixel to pixel."""
         steps = valid_only(np.diff(self.planes, axis=3), self.valid[..., 1:] & self.valid[..., :-1])
-        steps = np.abs(steps[:, :: steps.shape[1] // 20_000 | 1])
+        steps = np.abs(spaced(steps))
         return 1.05 * np.median(steps, axis=1) if steps.size else np.zeros(len(steps))
 
 
@@ -126,12 +126,12 @@ def separate_textures(canvas: Canvas, features: Features) -> np.ndarray:
 
 def denoised(canvas: Canvas) -> np.ndarray:
     """Features smoothed as much as their noise calls for."""
-    share = np.linalg.norm(canvas.noise()) / max(
-        np.linalg.norm(valid_only(canvas.planes, canvas.valid).std(axis=1)), 1e-9
+    share = np.linalg.norm(canvas.noise()) / (
+        np.linalg.norm(valid_only(canvas.planes, canvas.valid).std(axis=1)) + 1e-9
     )
     depth = closeness(canvas.valid.shape, canvas.solver.spacing)[0]  # neighbouring planes do part of the averaging
     return (
-        canvas.smoothed(min(3.5 * share, 2.9) / (1 + 0.7 * depth))
+        canvas.smoothed(min(3.5 * float(share), 2.9) / (1 + 0.7 * depth))
         if share > 0.05 and canvas.valid.sum() > 200
         else canvas.planes
     )

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segtool.jit import floats
 from segtool.tiles import Window, whole
 from segtool.wavelet.kernels import Recipe, solve_tiles
 
@@ -50,8 +51,8 @@ class FastSolver:
         labels = np.empty(core.shape, np.uint16)
         shares = np.empty((len(evidence), *core.shape) if probabilities else (0, 0, 0, 0), np.float32)
         unsettled = solve_tiles(
-            np.require(evidence, np.float32, "CW"),
-            np.ones(extent, np.float32) if conductance is None else np.require(conductance, np.float32, "CW"),
+            floats(evidence),
+            np.ones(extent, np.float32) if conductance is None else floats(conductance),
             np.ascontiguousarray(cores),
             steps,
             weights,

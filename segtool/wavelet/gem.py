@@ -19,7 +19,7 @@ def softmax(logits: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Frame:
-    """A tight wavelet frame over `axes`. Coefficients are a flat list: the coarse band, then details, coarsest first."""
+    """A tight wavelet frame over `axes`. Coefficients are a list: the coarse band, then details, coarsest first."""
 
     wavelet: str
     levels: int
@@ -34,7 +34,7 @@ class Frame:
 
     def analyse(self, fields: np.ndarray) -> list[np.ndarray]:
         if self.decimated:
-            coarse, details = fields, []
+            coarse, details = fields, list[dict[str, np.ndarray]]()
             for _ in range(self.levels):
                 details.insert(0, pywt.dwtn(coarse, self.wavelet, "periodization", self.axes))
                 coarse = details[0]["a" * len(self.axes)]

@@ -53,7 +53,7 @@ def _exp(x: Any) -> Any:
     whole = np.floor(scaled)
     part = scaled - whole
     power = f32(0.99992522) + part * (f32(0.69583354) + part * (f32(0.22606716) + part * f32(0.07802452)))
-    return power * _float_from_bits(np.int32((np.int32(whole) + np.int32(127)) << np.int32(23)))
+    return power * _float_from_bits(np.int32((np.int32(whole) + np.int32(127)) << np.int32(23)))  # type: ignore[call-arg]
 
 
 @helper

@@ -29,7 +29,7 @@ def merge_classes(
     def description(group: Moments) -> np.ndarray:
         return 0.5 * group.count * np.linalg.slogdet(group.covariance + floor)[1]
 
-    def costs(k: int) -> np.ndarray:
+    def costs(k: int | np.integer) -> np.ndarray:
         row = description(moments.pick([k]).joined(moments)) - own - own[k] - potts * touching[k]
         return np.where(alive & (np.arange(len(alive)) != k), row, np.inf)
 

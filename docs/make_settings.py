@@ -1,0 +1,32 @@
+"""Writes settings.md from the declarations in segtool/settings.py."""
+
+from pathlib import Path
+
+from segtool.cli.options import option_name
+from segtool.settings import EVERY, Settings, declarations
+
+HEAD = """# Settings
+
+Each is an option, a config key and a Python keyword: `--class-model`, `class_model:`, `class_model=`. Settings about
+files and batches have no effect from Python. `-c FILE` reads a config, `--set KEY=VALUE` sets one key, and
+`--print-config` prints them all. `-q` and `-v` give less and more talk. [models.md](models.md) has the values behind
+`auto`. `make_settings.py` writes this page.
+
+| Setting | Commands | Values | Default | Meaning |
+|---|---|---|---|---|
+"""
+
+
+def page():
+    rows = []
+    for key, declared in declarations().items():
+        names = ", ".join(f"`{name}`" for name in (declared.short, option_name(key)) if name)
+        commands = "all" if declared.commands == EVERY else ", ".join(declared.commands)
+        default = declared.kind.show(getattr(Settings, key))
+        shown = ",".join(default) if isinstance(default, list) else "" if default is None else str(default).lower()
+        rows.append(f"| {names} | {commands} | {declared.kind.expected} | {shown} | {declared.help} |\n")
+    return HEAD + "".join(rows)
+
+
+if __name__ == "__main__":
+    Path(__file__).with_name("settings.md").write_text(page())
