@@ -13,7 +13,7 @@ from segtool.errors import SegtoolError, UsageError
 from segtool.marks import Marks, read_marks
 from segtool.methods import wavelet_em as wavelet
 from segtool.models.model import Model
-from segtool.result import Result, collect
+from segtool.result import Result, Results, collect
 from segtool.scene import Scene, guess_axes, partner_axes
 from segtool.settings import DP, HDP, TRAIN, WAVELET, Settings, resolve
 from segtool.workers import Progress, Workers, usable_cores
@@ -116,7 +116,7 @@ def dp_mrf(image: Any, *, progress: Progress | None = None, **options: Any) -> R
 
 
 @_with_serial_blas
-def hdp(images: Sequence[Any], *, progress: Progress | None = None, **options: Any) -> list[Result]:
+def hdp(images: Sequence[Any], *, progress: Progress | None = None, **options: Any) -> Results:
     """Segment images with shared classes; one result for each. `groups` lists each image's category."""
     from segtool.methods import dirichlet
 
@@ -126,13 +126,13 @@ def hdp(images: Sequence[Any], *, progress: Progress | None = None, **options: A
         raise UsageError("from Python, groups is 'image' or a list with each image's category")
     names = range(len(scenes)) if settings.groups == "image" else _each(settings.groups, len(scenes), "groups")
     if model:
-        return [collect(dirichlet.applied(scene, model, settings), workers) for scene in scenes]
+        return Results(collect(dirichlet.applied(scene, model, settings), workers) for scene in scenes)
     digests = [scene.digest() for scene in scenes]
     order, groups = dirichlet.canonical_order(digests, list(names))
     fitted = dirichlet.segment_jointly([scenes[i] for i in order], groups, settings, workers)
     if settings.save_model and fitted[0].model:
         save_model(settings.save_model, fitted[0].model)
-    return [collect(fitted[place], workers) for place in np.argsort(order)]
+    return Results(collect(fitted[place], workers) for place in np.argsort(order))
 
 
 @_with_serial_blas

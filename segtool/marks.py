@@ -1,6 +1,6 @@
 """A user's labels: index maps and painted strokes, turned into classes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,7 +12,7 @@ from segtool.scene import Scene
 from segtool.tiles import Window
 from segtool.values import MAX_CLASSES, MAX_ID
 
-BLANK = -1  # ground, blends and transparent pixels
+BLANK = -1  # blends and transparent pixels
 MAX_DISTINCT = 20_000
 SMALL_IDS = 32  # an index map whose values all lie below this was not painted with a soft brush
 WHITE_GROUND = 0.75
@@ -25,11 +25,15 @@ class Marks:
     scene: Scene
     codes: np.ndarray  # every distinct stored value, sorted
     keys: np.ndarray  # the key of each code, or BLANK
+    ground: int  # the key that means no label, unless the user says otherwise
     painted: bool
     colours: dict[int, str] = field(default_factory=dict)
     indices: np.ndarray | None = None  # each code's class, or the number of classes for none
     coarse: bool = False
     name: str = "labels"  # for messages
+
+    def ignored(self, unlabelled: int | str | None) -> int | str:
+        return self.ground if unlabelled is None or (self.painted and unlabelled != "none") else unlabelled
 
     def read(self, window: Window) -> np.ndarray:
         """Each pixel's class index; one past the last where it has none."""
@@ -93,16 +97,17 @@ def read_marks(scene: Scene, palette: np.ndarray | None = None, lossy: bool = Fa
     packed = soft or (not blank[codes == 0].any() and counts @ blank > counts.sum() / 2)
     painted = not grey if palette is None else bool(packed)
     keys = (rgb if painted else rgba[:, 0].astype(np.int64) if palette is None else codes)[owner]
-    keys[(owner == BLEND) | unset | (blank & (painted | clear | (white & (palette is None))))] = BLANK
+    keys[(owner == BLEND) | unset | clear] = BLANK
     colours = {
         int(key): f"#{colour:06x}"
         for key, colour in zip(keys, rgb[owner], strict=True)
         if painted or palette is not None
     }
+    usual = int(keys[ground]) if blank.any() and (painted or palette is None) else BLANK if painted else 0
     if soft and index is not None:
         erase_rims(index, owner, paints, ground)
-        return Marks(Scene(index.reshape(scene.grid), "TZYX"), np.arange(len(codes)), keys, painted, colours)
-    return Marks(scene, codes, keys, painted, colours, coarse=lossy)
+        return Marks(Scene(index.reshape(scene.grid), "TZYX"), np.arange(len(codes)), keys, usual, painted, colours)
+    return Marks(scene, codes, keys, usual, painted, colours, coarse=lossy)
 
 
 def _brightness(key: int) -> tuple[int, int]:
@@ -112,20 +117,19 @@ def _brightness(key: int) -> tuple[int, int]:
 def _named_keys(marks: Sequence[Marks], unlabelled: int | str | None) -> list[int]:
     if len({each.painted for each in marks}) > 1:
         raise SegtoolError("some labels are painted in colour and some are index maps; save them all one way")
-    keys = {int(key) for each in marks for key in each.keys if key != BLANK}
+    keys = {int(key) for each in marks for key in each.keys if key not in (BLANK, each.ignored(unlabelled))}
     if marks[0].painted:
         return sorted(keys, key=_brightness)
-    keys -= {0 if unlabelled is None else unlabelled}
     if stray := [key for key in keys if not 0 <= key <= MAX_ID - (0 in keys)]:
         name = next(each.name for each in marks if stray[0] in each.keys)
         raise SegtoolError(f"{name}: it holds {stray[0]}, and ids run from 1 to {MAX_ID}; give --unlabelled {stray[0]}")
     return sorted(keys)
 
 
-def _assign(marks: Sequence[Marks], place: Callable[[int], int | None], classes: int) -> None:
+def _assign(marks: Sequence[Marks], places: dict[int, int], classes: int, unlabelled: int | str | None) -> None:
     for each in marks:
-        places = (place(int(key)) for key in each.keys)
-        each.indices = np.array([classes if at is None else at for at in places], np.uint16)
+        own = places | {each.ignored(unlabelled): classes}
+        each.indices = np.array([own.get(int(key), classes) for key in each.keys], np.uint16)
 
 
 def learn_classes(marks: Sequence[Marks], unlabelled: int | str | None, ask: bool = False) -> list[Class]:
@@ -143,7 +147,7 @@ def learn_classes(marks: Sequence[Marks], unlabelled: int | str | None, ask: boo
         raise SegtoolError(
             f"{marks[0].name}: it marks {len(keys)} classes, past the limit of {MAX_CLASSES}; mark classes, not objects"
         )
-    _assign(marks, {key: place for place, key in enumerate(keys)}.get, len(keys))
+    _assign(marks, {key: place for place, key in enumerate(keys)}, len(keys), unlabelled)
     colours = {key: colour for each in marks for key, colour in each.colours.items()}
     if painted:
         return [Class(place, colour=colours[key], source=colours[key]) for place, key in enumerate(keys, 1)]
@@ -164,4 +168,4 @@ def match_classes(marks: Marks, classes: list[Class], unlabelled: int | str | No
         raise SegtoolError(
             f"{marks.name}: it holds {show(unknown[0])}, which is not a class; use {', '.join(map(show, places))}"
         )
-    _assign([marks], {key: places[key] for key in keys}.get, len(classes))
+    _assign([marks], places, len(classes), unlabelled)

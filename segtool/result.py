@@ -152,6 +152,25 @@ class Result:
     model: Model | None  # usable as `model=`
 
 
+class Results(list[Result]):
+    """One Result for each image of a collection."""
+
+    @property
+    def labels(self) -> list[np.ndarray]:
+        return [result.labels for result in self]
+
+    @property
+    def probabilities(self) -> list[np.ndarray]:
+        return [result.probabilities for result in self]
+
+    @property
+    def classes(self) -> list[dict[str, Any]]:
+        """The shared classes, with their pixels in all the images."""
+        assert self[0].model
+        counts = np.sum([[entry["pixels"] for entry in result.classes] for result in self], axis=0)
+        return [entry.described(int(count), None) for entry, count in zip(self[0].model.classes, counts, strict=True)]
+
+
 def collect(segmentation: Segmentation, workers: Workers) -> Result:
     scene, tally = segmentation.scene, Tally(segmentation)
     labels = Assembly(scene.grid, segmentation.ids.dtype)

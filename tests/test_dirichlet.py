@@ -102,7 +102,8 @@ def test_hdp_gives_one_id_to_a_class_everywhere():
     images, truths = small_collection()
     results = segtool.hdp(images)
     assert error(joined(r.labels for r in results), joined(truths)) < 0.015
-    assert {len(r.probabilities) for r in results} == {4}
+    assert {len(shares) for shares in results.probabilities} == {4}
+    assert [c["pixels"] for c in results.classes] == np.bincount(joined(results.labels))[1:].tolist()
 
 
 def test_hdp_finds_a_class_present_in_one_image_of_thirty():

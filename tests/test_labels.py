@@ -65,6 +65,19 @@ def test_a_thin_stroke_that_touches_a_thick_one_is_a_class():
     assert [c.id for c in learn_classes([read_marks(Scene(labels, "YX"))], None)] == [50, 100, 200]
 
 
+def test_black_or_white_is_a_class_when_it_is_not_the_ground():
+    def sources(labels, unlabelled):
+        marks = read_marks(Scene(labels, "YXC"[: labels.ndim]))
+        return [c.source if c.source is not None else c.id for c in learn_classes([marks], unlabelled)]
+
+    on_white = np.full((40, 40), 255, np.uint8)
+    on_white[:5, :9], on_white[20:25, :9] = 0, 90
+    assert sources(on_white, None) == [0, 90]
+    assert sources(on_white, "none") == [0, 90, 255]
+    assert sources(on_white, 0) == [90, 255]
+    assert sources(np.array([[0, 0, 0], [0, 0, 0], [255, 0, 0]], np.uint8)[TRUTH], "none") == ["#000000", "#ff0000"]
+
+
 def test_palette_ids_and_colours_survive(cli):
     labels = Image.fromarray(np.where(np.arange(60)[:, None] == 30, np.array([0, 7, 3])[TRUTH], 0).astype(np.uint8))
     labels.putpalette([0, 0, 0] * 3 + [9, 200, 9] + [0, 0, 0] * 3 + [200, 9, 9])

@@ -13,6 +13,7 @@ import zarr
 from distributed import Client
 from helpers import SEGTOOL, blobs, error, known, listing, load, noisy, photo, save
 from PIL import Image
+from scipy import ndimage
 
 import segtool
 
@@ -85,6 +86,14 @@ def test_distant_planes_are_not_smoothed_together(method):
     truth = np.array([blobs((64, 64), 2, seed) for seed in range(8)])
     near, far = (error(method(noisy(truth), axes="ZYX", spacing=(z, 1, 1)).labels, truth) for z in (1, 20))
     assert far < near / 1.5
+
+
+def test_thin_shaded_tissues_in_a_scan_survive():
+    folds = ndimage.gaussian_filter(np.random.default_rng(0).standard_normal((48, 64, 64)), 3)
+    truth = np.digitize(folds, np.quantile(folds, [0.2, 0.65])) + 1
+    result = segtool.wavelet_em(ndimage.gaussian_filter(truth.astype(float), 0.7), classes=3, axes="ZYX")
+    assert result.report["look"] == "natural"
+    assert error(result.labels, truth) < 0.06
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import contextlib
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -72,12 +72,9 @@ def segment(run: Run, workers: Workers, job: Job) -> Outcome:
         with ThreadPoolExecutor(1) as aside:
             # Hashing a large file overlaps with loading the kernels, when there is a core to spare.
             hashed = aside.submit(lambda: fingerprint(run.command, settings, job.content()))
-            if (
-                (settings.resume or workers.count == 1)
-                and hashed.result()
-                and settings.resume
-                and is_current(job, hashed.result())
-            ):
+            if workers.count == 1:
+                hashed.result()
+            if settings.resume and is_current(job, hashed.result()):
                 remove_stale(job, hashed.result())
                 return Outcome(job, skipped=True)
             image = job.open(settings)
@@ -93,8 +90,6 @@ def _side_by_side(
     work: Callable[[Job], Outcome], jobs: list[Job], workers: Workers, settings: Settings
 ) -> Iterator[Outcome]:
     """Outcomes as they come. Returns early, with `jobs` holding what is left, if the executor breaks."""
-    from concurrent.futures import FIRST_COMPLETED, wait
-
     assert workers.executor
     waiting, running = iter(list(jobs)), dict[Future[Outcome], Job]()
     left = {job.base: job for job in jobs}

@@ -68,7 +68,7 @@ def store(
     room, count = min(IN_MEMORY, (settings.memory or 2**62) // 4), len(fitted.classes)
     labels = MapWriter(job.path(job.endings[0]), image, fitted.ids.dtype) if "labels" in wanted else None
     probabilities = MapWriter(job.path(names.PROBS), image, np.float32, count, room) if "probs" in wanted else None
-    overlay, tally = Overlay(image.scene, image.streamed), Tally(fitted)
+    overlay, tally = Overlay(image.scene, image.streamed, rows_go_up=bool(image.geometry.nifti)), Tally(fitted)
     asked = Wanted("probs" in wanted, "report" in wanted or run.command == HDP, "overlay" in wanted)
     for block in fitted.blocks(asked, workers):
         if labels:

@@ -11,7 +11,8 @@ TINT = 0.2
 
 
 class Overlay:
-    def __init__(self, scene: Scene, streamed: bool) -> None:
+    def __init__(self, scene: Scene, streamed: bool, rows_go_up: bool = False) -> None:
+        self.row_order = -1 if rows_go_up else 1
         self.extent, self.spacing, self.frame = scene.extent, scene.spacing, scene.frames // 2
         self.step = -(-max(scene.extent) // (PREVIEW_SIDE if streamed else LONGEST_SIDE))
         # Each panel cuts the middle of one axis, and holds a view and labels.
@@ -40,7 +41,7 @@ class Overlay:
     def draw(self, palette: np.ndarray) -> np.ndarray:
         """(y, x, 3) bytes. `palette` is the RGB of each id."""
         if len(self.cuts) == 1:
-            return _outlined(*self.panels[0], palette)
+            return _outlined(*self.panels[0], palette)[:: self.row_order]
         # Slices are stretched to square pixels before they are outlined.
         sizes = np.array(self.extent) * self.spacing
         lengths = np.maximum(
@@ -49,7 +50,9 @@ class Overlay:
         drawn = []
         for cut, (view, labels) in sorted(self.panels.items()):
             rows, columns = (np.arange(n) * m // n for n, m in zip(np.delete(lengths, cut), labels.shape, strict=True))
-            drawn.append(_outlined(view[:, rows[:, None], columns], labels[rows[:, None], columns], palette))
+            drawn.append(
+                _outlined(view[:, rows[:, None], columns], labels[rows[:, None], columns], palette)[:: self.row_order]
+            )
         height = max(map(len, drawn))
         return np.concatenate([np.pad(part, ((0, height - len(part)), (0, 8), (0, 0))) for part in drawn], axis=1)[
             :, :-8

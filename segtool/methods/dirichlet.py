@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from segtool.classes import dark_to_bright
-from segtool.features import look
 from segtool.methods.learning import Survey, find_classes, survey
 from segtool.methods.pixel_sites import FixedClasses, pixel_sites
 from segtool.methods.superpixel_sites import superpixel_sites
@@ -33,12 +32,8 @@ def applied(scene: Scene, model: Model, settings: Settings) -> Segmentation:
 
 
 def _automatic_sites(scenes: Sequence[Scene], found: Survey, settings: Settings) -> str:
-    picture = scenes[0].extent[0] == 1 and max(np.prod(scene.extent) for scene in scenes) >= SMALLEST_PHOTOGRAPH
-    return (
-        "superpixels"
-        if found.kind == look.NATURAL and picture and not settings.prior and not settings.neighbours
-        else "pixels"
-    )
+    large = max(np.prod(scene.extent) for scene in scenes) >= SMALLEST_PHOTOGRAPH
+    return "superpixels" if found.photograph and large and not settings.prior and not settings.neighbours else "pixels"
 
 
 def canonical_order(digests: Sequence[str], names: Sequence[Hashable]) -> tuple[list[int], list[int]]:

@@ -39,6 +39,10 @@ class Survey(NamedTuple):
     kind: str
     spacing: tuple[float, ...]
 
+    @property
+    def photograph(self) -> bool:
+        return self.kind == look.NATURAL and self.sample.windows[0].shape[0] == 1
+
 
 class Fit(NamedTuple):
     model: Model
@@ -69,7 +73,8 @@ def _details(mode: str, found: Survey, model: Model, class_model: str, settled: 
 def canvas_for(found: Survey, features: Features) -> tuple[Canvas, np.ndarray]:
     """The sample's features, and a steadier copy to cluster."""
     textured = "texture" in features.kinds
-    canvas = Canvas.of(found.sample, features, STYLES["texture" if textured else found.kind], found.spacing)
+    style = "texture" if textured else "scan" if found.kind == look.NATURAL and not found.photograph else found.kind
+    canvas = Canvas.of(found.sample, features, STYLES[style], found.spacing)
     if textured:
         return canvas, separate_textures(canvas, features)
     return canvas, denoised(canvas) if found.kind == look.REGIONS else canvas.planes
@@ -81,8 +86,8 @@ def _generative(kind: str, canvas: Canvas, labels: np.ndarray, classes: int, rng
     return fit_mixtures(canvas.planes.reshape(len(canvas.planes), -1), labels.ravel(), classes, rng, kde=kind == "kde")
 
 
-def _model_of(canvas: Canvas, features: Features, likelihood: ClassModel, classes: list[Class], kind: str) -> Model:
-    edge_aware = kind == look.NATURAL and "texture" not in features.kinds
+def _model_of(canvas: Canvas, features: Features, likelihood: ClassModel, classes: list[Class], found: Survey) -> Model:
+    edge_aware = found.photograph and "texture" not in features.kinds
     return Model(features, likelihood, classes, canvas.style.temper / canvas.reduction, canvas.style.levels, edge_aware)
 
 
@@ -90,14 +95,14 @@ def find_classes(found: Survey, settings: Settings) -> Fit:
     """Unsupervised: `settings.classes` classes, or as many as the data support at `settings.detail`."""
     rng, class_model = np.random.default_rng(settings.seed), settings.class_model or "gaussian"
     kinds = settings.features or automatic(found.kind, found.bands)
-    features = fit_features(found.sample, found.bands, kinds, edges=found.kind == look.NATURAL)
+    features = fit_features(found.sample, found.bands, kinds, edges=found.photograph)
     canvas, guide = canvas_for(found, features)
     labels, count, settled = discover(canvas, guide, settings.classes, rng, settings.detail**-2)
     order, classes = dark_to_bright(canvas.band_moments(found.sample, labels, count))
     renumber = np.full(count + 1, len(order), np.uint16)
     renumber[order] = np.arange(len(order))
     likelihood = _generative(class_model, canvas, renumber[labels], len(order), rng)
-    model = _model_of(canvas, features, likelihood, classes, found.kind)
+    model = _model_of(canvas, features, likelihood, classes, found)
     model.discovered = True
     details = _details("unsupervised", found, model, class_model, settled)
     if found.bands.flat:
@@ -201,7 +206,7 @@ def learn_from_labels(
     class_model = settings.class_model or ("gaussian" if plain else "forest")
     classifier, count = class_model in ("forest", "logistic"), len(classes)
     kinds = settings.features or automatic(found.kind, found.bands, classifier)
-    features = fit_features(found.sample, found.bands, kinds, 20 if classifier else 8, edges=found.kind == look.NATURAL)
+    features = fit_features(found.sample, found.bands, kinds, 20 if classifier else 8, edges=found.photograph)
     canvas = None if classifier else canvas_for(found, features)[0]
     known, counts = examples(scenes, marks, features, classes, settings.seed, workers)
     remember(classes, Moments.of(known.values, known.labels, count))
@@ -224,5 +229,5 @@ def learn_from_labels(
     if canvas is None:
         model = Model(features, likelihood, classes, CLASSIFIER_TEMPER)
     else:
-        model = _model_of(canvas, features, likelihood, classes, found.kind)
+        model = _model_of(canvas, features, likelihood, classes, found)
     return Fit(model, _details("semi-supervised", found, model, class_model, settled))

@@ -34,8 +34,8 @@ def lattice(valid: np.ndarray, statistics: np.ndarray, beta: np.ndarray, diagona
     if diagonals and len(valid) == 1:
         ways += [(dy * strides[1] + dx, beta[2]) for dy, dx in itertools.product((-1, 1), repeat=2)]
     offsets, weights = map(np.array, zip(*ways, strict=True))
-    edges = _lattice(site, offsets, weights.astype(np.float32), len(statistics))
-    return Graph(*edges, statistics, np.array([0, len(statistics)]))
+    first, neighbour, weight = _lattice(site, offsets, weights.astype(np.float32), len(statistics))
+    return Graph(first, neighbour, weight, statistics, np.array([0, len(statistics)]))
 
 
 def from_pairs(pairs: np.ndarray, weights: np.ndarray, statistics: np.ndarray) -> Graph:

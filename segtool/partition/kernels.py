@@ -700,7 +700,7 @@ def join_classes(family: Family, totals: Array, tables: Array, parts: Array, log
         own[k] = _log_normaliser(family, totals[k])
     for p in range(len(parts)):
         _class_scores(family, totals, own, tables, parts[p], log_gamma, scores)
-        k = chosen[p] = scores.argmax()
+        k = chosen[p] = int(scores.argmax())
         _add(totals, k, parts, p, 1.0)
         own[k], tables[k] = _log_normaliser(family, totals[k]), tables[k] + 1
     return chosen

@@ -38,6 +38,8 @@ STYLES = {
     look.REGIONS: Style(1.0, 0.0, potts=0.6, settled=0.0005),
     look.OBJECTS: Style(0.5, 1.0, floor=0.3, observations=25),
     look.NATURAL: Style(0.2, 0.5, levels=3, potts=3.0, floor=0.1, observations=250, settled=0.01),
+    # Tissues are thin and folded, and blend into one another; a common covariance puts each boundary halfway.
+    "scan": Style(1.0, 1.0, floor=0.03, observations=60, settled=0.01),
     "texture": Style(0.035, 0.5, levels=4, potts=20.0, floor=0.3, observations=500, settled=0.01),
 }
 

@@ -330,7 +330,7 @@ def _doubt(evidence: Array, core: Array) -> float:
                     value = evidence[k, z, y, x]
                     second, best = max(second, min(best, value)), max(best, value)
                 if best != second:  # pixels that are left out carry no evidence, and raise no doubt
-                    doubtful += best - second < 0.5
+                    doubtful += int(best - second < 0.5)
                     seen += 1
     return min(max((doubtful / max(seen, 1) - 0.22) / 0.4, 0.0), 1.0)
 
