@@ -63,7 +63,7 @@ def load(command: str, path: Path) -> dict[str, Any]:
             text = file.read(MAX_BYTES + 1)
         if len(text) > MAX_BYTES:
             raise UsageError(f"larger than the {MAX_BYTES >> 20} MiB that a config may be; is it the right file?")
-        given = parse(text)
+        given = parse(text.replace(b":\xc2\xa0", b": "))  # a no-break space, as pasted from a web page
         if given is not None and not isinstance(given, Mapping):
             raise UsageError("a config is lines of `key: value`; see --print-config")
         return checked(command, given or {})

@@ -5,6 +5,7 @@ import math
 import os
 import re
 import reprlib
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -45,7 +46,7 @@ class Kind:
 
 def canonical(word: Any) -> str:
     return (
-        re.sub(r"[-\s]+", "_", str(word).strip().lstrip("-").lower())
+        re.sub(r"[-\s]+", "_", unicodedata.normalize("NFKC", str(word)).strip().lstrip("-").lower())
         .replace("color", "colour")
         .replace("bors", "bours")
     )

@@ -105,6 +105,16 @@ def test_wrong_calls_are_exit_2(cli, call):
     assert "Error" in cli(call, status=2)
 
 
+def test_pasted_spaces_and_wide_letters(cli):
+    Path("c.yaml").write_text("solver:\u00a0\uff47\uff45\uff4d", "utf-8")
+    assert "solver: gem" in cli("wavelet-em --print-config -c c.yaml")
+
+
+def test_spellings_of_a_category_are_one_group():
+    Path("g.csv").write_text("é 1,park\nb,PARK.", "utf-8")
+    assert read_groups(Path("g.csv"), FILES) == ["park", "park"]
+
+
 FILES = [Path("photos/town/é 1.jpg"), Path("photos/park/b.jpg")]
 
 

@@ -47,6 +47,18 @@ def test_the_number_of_classes_is_chosen(count):
     assert len(segtool.wavelet_em(noisy(blobs((192, 192), count, size=16))).classes) == count
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_class_is_counted(seed):
+    truth = halves(200, 200).copy()
+    truth[20:32, 20:32] = 3
+    assert error(segtool.wavelet_em(noisy(truth, seed=seed)).labels, truth) < 0.002
+
+
+@pytest.mark.parametrize("features", ["texture", "colour,texture", "context", "spectral"])
+def test_more_features_than_pixels(features):
+    assert segtool.wavelet_em(photo()[:9:3, :6:3], features=features).labels.min() == 1
+
+
 def test_a_photograph_gets_a_handful_of_classes():
     assert 3 <= len(segtool.wavelet_em(photo()).classes) <= 9
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -30,9 +31,7 @@ def _key(cell: str) -> str:
 
 def _rows(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    return [
-        (reader.line_num, [" ".join(cell.split()) if cell != cell.strip() else cell for cell in row]) for row in reader
-    ]
+    return [(reader.line_num, [cell.strip().strip("\0") for cell in row]) for row in reader]
 
 
 def _group_column(path: Path, rows: list[list[str]], above: list[list[str]], column: int) -> int:
@@ -46,6 +45,8 @@ def _group_column(path: Path, rows: list[list[str]], above: list[list[str]], col
     ]
     if headings or len(others) == 1:
         return headings[0][1] if headings else others[0]
+    if not others:
+        raise UsageError(f"{path}: no row has a category; write rows of `file,group`")
     raise UsageError(f"{path}: cannot tell which column is the category; head it `group`")
 
 
@@ -68,11 +69,7 @@ def read_groups(path: Path, files: Sequence[Path]) -> list[str]:
             owners[tail].append(number)
 
     def named(table: list[tuple[int, list[str]]], column: int) -> list[tuple[int, list[str]]]:
-        return [
-            (line, row)
-            for line, row in table
-            if len(row) > max(column, 1) - (column == 0 and len(row) > 1) and _key(row[column]) in owners
-        ]
+        return [(line, row) for line, row in table if len(row) > max(column, 1) and _key(row[column]) in owners]
 
     options = [
         (table, column) for table in tables for column in range(max((len(row) for _, row in table[:200]), default=0))
@@ -101,7 +98,7 @@ def read_groups(path: Path, files: Sequence[Path]) -> list[str]:
             )
         if at >= len(row) or not row[at]:
             raise UsageError(f"{path}, line {line}: '{row[column]}' has no category; fill it in")
-        group = spellings.setdefault(names.fold(row[at]), row[at])
+        group = spellings.setdefault(names.fold(unicodedata.normalize("NFKC", row[at])).rstrip("."), row[at])
         if found.setdefault(matches[0], group) != group:
             raise UsageError(
                 f"{path}, line {line}: '{row[column]}' is in both {found[matches[0]]} and {group}; keep one"

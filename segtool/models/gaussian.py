@@ -49,7 +49,9 @@ class Gaussians:
         count, dimensions = moments.count[:, None, None], moments.mean.shape[1]
         common = moments.scatter.sum(axis=0) / max(count.sum(), 1)
         own = (1 - pooling) * count / (count + dimensions + 1)
-        covariances = own * moments.covariance + (1 - own) * common + VARIANCE_FLOOR * np.eye(dimensions)
+        covariances = own * moments.covariance + (1 - own) * common
+        # The floor grows with a wide class, whose rounding errors would otherwise swamp it.
+        covariances += VARIANCE_FLOOR * np.maximum(covariances.max(axis=(1, 2), keepdims=True), 1) * np.eye(dimensions)
         return cls(moments.mean, covariances, np.where(moments.count > 0, 0.0, -1e30))
 
     def fits(self, dimensions: int, classes: int) -> bool:

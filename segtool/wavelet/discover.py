@@ -121,7 +121,8 @@ def separate_textures(canvas: Canvas, features: Features) -> np.ndarray:
     whiten = (axes / np.sqrt(np.maximum(variances, 0) + 0.02 * variances.mean() + 1e-9)).T
     projection = look.principal_axes(whiten @ valid_only(wide, canvas.valid)[:, ::7])[:18] @ whiten
     spread = (projection @ valid_only(canvas.planes, canvas.valid)[:, ::7]).std(axis=1).mean()
-    features.projection = (projection / max(spread, 1e-6)).astype(np.float32)
+    # Where nothing varies, unit spread would only magnify rounding errors.
+    features.projection = (projection / max(spread, 0.01 * np.linalg.norm(projection[0]))).astype(np.float32)
     canvas.planes = np.tensordot(features.projection, canvas.planes, 1)
     return np.tensordot(features.projection, wide, 1)
 
@@ -172,7 +173,7 @@ def merge(
         if style.pooling == 1
         else moments.scatter.sum(axis=0)
     )
-    floor = style.floor * spread / total + VARIANCE_FLOOR * np.eye(dimensions)
+    floor = style.floor * spread / total + VARIANCE_FLOOR * max(spread.max() / total, 1) * np.eye(dimensions)
     near = closeness(labels.shape, canvas.solver.spacing)
     renumber = merge_classes(
         moments, contacts(labels, classes, near), floor, style.potts / (1 + 1.5 * near[0]), worth, most, fewest
@@ -209,7 +210,9 @@ def discover(
     if independent:  # levels cut from one noisy class are cheap to merge now, and slow to solve
         if guide is not canvas.planes:
             labels = np.where(_on_a_slope(guide, canvas), classes, labels).astype(np.uint16)
-        labels, classes = merge(canvas, labels, classes, classes, fewest, price)
+        labels, classes = merge(
+            canvas, labels, classes, classes, fewest, price / 4
+        )  # a small class has few pixels left
     while True:
         labels, before = canvas.label(canvas.gaussians(labels, classes)), classes
         most = max(wanted, classes - max(2, (classes - wanted + 1) // 2)) if wanted else classes
