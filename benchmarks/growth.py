@@ -2,6 +2,7 @@
 
 import os
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -87,7 +88,7 @@ def large(sides=(4096, 16384), commands=("wavelet-em -k 4", "dp-mrf")):
 
 def gigapixel():
     """One scene of 32,768 a side. Needs 5 GB of disk."""
-    large((4096, 32768))
+    large((4096, 32768), ["wavelet-em -k 4"])
 
 
 def matrix():
@@ -123,7 +124,7 @@ def matrix():
         print(f"  {side} x {side} x {bands}")
         for line, options in cases.items():
             function, argument = getattr(api, line.split()[0].replace("-", "_")), [image] if line == "hdp" else image
-            inside = seconds(lambda: function(argument, axes="YXC"[: image.ndim], **options)) if side < 4096 else np.nan  # noqa: B023
+            inside = seconds(partial(function, argument, axes="YXC"[: image.ndim], **options))
             print(f"    {line}: {segtool(f'{line} a.tif').seconds:.2f} / {inside:.2f}", flush=True)
         outputs = [
             f"wavelet-em a.tif -k 4 --write labels,{kinds}" for kinds in ("probs", "overlay", "probs,overlay,report")

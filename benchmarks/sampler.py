@@ -74,9 +74,12 @@ def sampler():
     image = noisy(truth)
     settled = chain_on(image, truth - 1)
     level = np.mean([settled.step(Schedule((0, 0, 1), 0, 0))[0] for _ in range(60)][30:]) - 0.005 * image.size
+    doubled = chain_on(image, truth - 1 + 4 * ((np.indices(truth.shape) // 48).sum(axis=0) % 2))
+    for _ in range(10):  # the truth's own smooth outlines would pass the mark before anything had merged
+        doubled.step(Schedule((0,), 0, 0, splits=0))
     starts = {
         "random labels": np.random.default_rng(0).integers(0, 4, image.shape),
-        "classes split in two": truth - 1 + 4 * (np.indices(truth.shape) // 48).sum(axis=0) % 8,
+        "classes split in two": doubled.state.label,
         "pixel-wise labels": np.clip(np.rint(image), 1, 4).astype(int) - 1,
     }
     for origin, start in starts.items():

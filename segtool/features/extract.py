@@ -45,6 +45,11 @@ class Features:
     def halo(self) -> int:
         return max(48 * ("context" in self.kinds), 32 * self.bank.zoom * ("texture" in self.kinds))
 
+    @property
+    def dimensions(self) -> int:
+        blank = Patch(np.zeros((self.bands.count, 1, 2, 2)), np.ones((1, 2, 2), bool))
+        return len(self.observe(blank).planes)
+
     def tones(self, patch: Patch) -> np.ndarray:
         kinds = [kind for kind in self.kinds if kind not in ("texture", "context")] or [natural_tone(self.bands)]
         planes = [self._tone(kind, patch) for kind in kinds]

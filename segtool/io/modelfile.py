@@ -96,8 +96,7 @@ def _is_sound(model: Model) -> bool:
     ):
         return False
     blank = Patch(np.zeros((bands, 1, 2, 2)), np.ones((1, 2, 2), bool))
-    dimensions = len(features.observe(blank).planes)
-    if not likelihood.fits(dimensions, count):
+    if not likelihood.fits(features.dimensions, count):
         return False
     evidence = model.evidence(blank)[0]
     return evidence.shape == (count, 1, 2, 2) and not np.isnan(evidence).any()

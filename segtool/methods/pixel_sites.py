@@ -127,8 +127,7 @@ def _sampler_features(features: Features, found: Survey, settings: Settings) -> 
                 f"a given prior serves at most {MOST_GIVEN_DIMENSIONS} bands; drop it, and the bands are reduced"
             )
         return Features(("raw",), replace(found.bands, used=np.arange(found.bands.count), limit=LIMIT))
-    first = found.sample.patches[0]
-    if len(features.observe(Patch(first.values[..., :2, :2], first.valid[..., :2, :2])).planes) <= MOST_DIMENSIONS:
+    if features.dimensions <= MOST_DIMENSIONS:
         return features
     points = np.concatenate([_points(features, patch) for patch in found.sample.patches], axis=1)
     axes = look.principal_axes(points)[:MOST_DIMENSIONS]
@@ -161,14 +160,7 @@ def pixel_sites(
     seeds = range(settings.seed, settings.seed + settings.chains)
     fits = [find_classes(found, replace(settings, seed=seed)).model for seed in seeds]
     features = _sampler_features(fits[0].features, found, settings)
-    dimensions = len(
-        _points(
-            features,
-            Patch(
-                found.sample.patches[0].values[..., :1, :1], np.ones_like(found.sample.patches[0].valid[..., :1, :1])
-            ),
-        )
-    )
+    dimensions = features.dimensions
     room = min(MOST_SITES, MOST_STATISTICS // ((dimensions + 1) * (dimensions + 2) // 2), 2**27 // scenes[0].bands)
     sample = everything(scenes) if not found.sample.complete and sum(s.pixels for s in scenes) <= room else found.sample
     starts = [_start(fit, sample, found.spacing, workers) for fit in fits]
