@@ -13,7 +13,7 @@ WAVELET, DP, HDP, TRAIN = "wavelet-em", "dp-mrf", "hdp", "train"
 SEGMENTING, SAMPLING, FITTING = (WAVELET, DP, HDP), (DP, HDP), (WAVELET, TRAIN)
 EVERY = (*SEGMENTING, TRAIN)
 OUTPUTS = ("labels", "probs", "overlay", "report")
-FEATURES = ("raw", "colour", "texture", "spectral", "contrast", "context")
+FEATURES = ("raw", "colour", "texture", "spectral", "contrast", "log", "context")
 
 
 @dataclass(frozen=True)

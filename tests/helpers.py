@@ -34,6 +34,15 @@ def halves(height=40, width=60):
     return np.broadcast_to(np.where(np.arange(width) < width // 3, 1, 2), (height, width)).astype(np.uint8)
 
 
+def sparse(truth, each, seed=0):
+    rng, labels = np.random.default_rng(seed), np.zeros(truth.shape, np.uint16)
+    for k in np.unique(truth):
+        labels.flat[
+            rng.choice(np.flatnonzero(ndimage.binary_erosion(truth == k, iterations=4)), each, replace=False)
+        ] = k
+    return labels
+
+
 def grey(truth, seed=0):
     return np.clip(noisy(truth, 0.1, seed) * 50, 0, 255).astype(np.uint8)
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import blobs, error, halves, known, matched_error, noisy, photo
+from helpers import blobs, error, halves, known, matched_error, noisy, photo, sparse
 from scipy import ndimage
 from scipy.special import softmax
 
@@ -8,15 +8,6 @@ import segtool
 from segtool import SegtoolError
 
 TRUTH = blobs((160, 160), size=14)
-
-
-def sparse(truth, each, seed=0):
-    rng, labels = np.random.default_rng(seed), np.zeros(truth.shape, np.uint16)
-    for k in np.unique(truth):
-        labels.flat[
-            rng.choice(np.flatnonzero(ndimage.binary_erosion(truth == k, iterations=4)), each, replace=False)
-        ] = k
-    return labels
 
 
 def stripes():

@@ -74,7 +74,7 @@ def _train(inputs: Sequence[Path], settings: Settings, quiet: bool) -> int:
     jobs = plan_training(inputs, settings)
     if settings.dry_run:
         return _show_plan(jobs, targets=False)
-    model, details = train(inputs, jobs, settings, Bar("step", quiet))
+    model, details, _ = train(inputs, jobs, settings, Bar("step", quiet))
     for note in () if quiet else details.get("notes", ()):
         say(note)
     if not quiet:

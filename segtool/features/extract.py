@@ -10,11 +10,12 @@ from segtool.features import filters, look
 from segtool.features.bands import Bands, spaced, valid_only
 from segtool.features.colour import edge_energy, lab
 from segtool.features.context import context
+from segtool.features.survey import Survey
 from segtool.features.texture import Bank, texture
-from segtool.sampling import Sample
 from segtool.scene import Patch
 
 MANY_BANDS = 8
+LOG_FLOOR = np.float32(0.004)  # a thousandth of the range
 # Lab / 100 to about unit spread. Shading changes lightness more than hue, so hue counts for more.
 COLOUR_SCALE = np.array([5, 7.5, 7.5], np.float32)[:, None, None, None]
 MID_GREY = np.array([0.5, 0, 0], np.float32)[:, None, None, None]
@@ -61,6 +62,9 @@ class Features:
         planes = self.bands.standard(patch)
         if kind == "spectral":
             return np.tensordot(self.spectrum, planes, 1)
+        if kind == "log":
+            darkest = ((self.bands.low - self.bands.offset) / self.bands.scale)[self.bands.used].astype(np.float32)
+            return np.log(np.maximum(planes - darkest[:, None, None, None], 0) + LOG_FLOOR)
         if kind == "contrast":
             # Objects differ from one another more than the dimmest does from the ground, unless compressed.
             distance = np.sqrt((planes * planes).mean(axis=0)) / np.float32(self.knee) + np.float32(1e-6)
@@ -95,14 +99,14 @@ def natural_tone(bands: Bands) -> str:
     return "spectral" if len(bands.used) > MANY_BANDS else "colour" if len(bands.used) == 3 else "raw"
 
 
-def automatic(kind: str, bands: Bands, classifier: bool = False) -> tuple[str, ...]:
+def automatic(found: Survey, classifier: bool = False) -> tuple[str, ...]:
     """The features for an image of this look."""
-    tone = natural_tone(bands)
+    tone = natural_tone(found.bands)
     if classifier:
         return (tone, "context")
-    if tone == "spectral" or kind == look.NATURAL:
+    if tone == "spectral" or found.kind == look.NATURAL:
         return (tone,)
-    return ("contrast",) if kind == look.OBJECTS else ("raw",)
+    return ("contrast",) if found.kind == look.OBJECTS else ("log",) if found.speckled else ("raw",)
 
 
 def _least_noisy_components(planes: np.ndarray, valid: np.ndarray, count: int) -> np.ndarray:
@@ -117,18 +121,16 @@ def _least_noisy_components(planes: np.ndarray, valid: np.ndarray, count: int) -
     return (axes @ whiten / max((axes @ points).std(axis=1).mean(), 1e-6)).astype(np.float32)
 
 
-def fit_features(
-    sample: Sample, bands: Bands, kinds: tuple[str, ...], components: int = 8, edges: bool = False
-) -> Features:
+def fit_features(found: Survey, kinds: tuple[str, ...], components: int = 8, edges: bool = False) -> Features:
+    bands, valid = found.bands, found.valid
     if "colour" in kinds and bands.count != 3 and len(bands.used) not in (1, 3):
         raise SegtoolError(f"colour features need 3 bands, and this image has {bands.count}; use --features raw")
     features = Features(kinds, bands)
-    valid = sample.mosaic([patch.valid for patch in sample.patches])
-    if "contrast" in kinds or "spectral" in (*kinds, natural_tone(bands)):
-        planes = sample.mosaic([bands.standard(patch) for patch in sample.patches])
-        features.knee = max(float(np.sqrt(np.mean(valid_only(planes, valid) ** 2))), 1e-3)
-        features.spectrum = _least_noisy_components(planes, valid, components)
+    if "contrast" in kinds:
+        features.knee = max(float(np.sqrt(np.mean(valid_only(found.planes, valid) ** 2))), 1e-3)
+    if "spectral" in (*kinds, natural_tone(bands)):
+        features.spectrum = _least_noisy_components(found.planes, valid, components)
     if edges or "context" in kinds:
-        energy = sample.mosaic([edge_energy(filled(features.tones(p), p.valid)) for p in sample.patches])
-        features.usual_edge = max(float(valid_only(energy, valid).mean()), 1e-6)
+        energies = [edge_energy(filled(features.tones(patch), patch.valid)) for patch in found.sample.patches]
+        features.usual_edge = max(float(valid_only(found.sample.mosaic(energies), valid).mean()), 1e-6)
     return features

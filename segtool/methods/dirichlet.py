@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from segtool.classes import dark_to_bright
-from segtool.methods.learning import Survey, find_classes, survey
+from segtool.features.survey import Survey, survey
+from segtool.methods.learning import find_classes
 from segtool.methods.pixel_sites import FixedClasses, pixel_sites
 from segtool.methods.superpixel_sites import superpixel_sites
 from segtool.models.model import Model
@@ -51,7 +52,7 @@ def segment_jointly(
     found = survey(scenes, settings, workers)
     kind = settings.sites or _automatic_sites(scenes, found, settings)
     if found.bands.flat and not settings.prior:
-        model, details = find_classes(found, settings)
+        model, details, _ = find_classes(found, settings)
         details |= {"sites": "pixels", "k_posterior": {"1": 1.0}, "stopped": "there was nothing to sample"}
         return [replace(applied(scene, model, settings), details=details) for scene in scenes]
     sites = (superpixel_sites if kind == "superpixels" else pixel_sites)(scenes, groups, found, settings, workers)

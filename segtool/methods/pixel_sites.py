@@ -11,7 +11,8 @@ from segtool.errors import SegtoolError
 from segtool.features import filters, look
 from segtool.features.bands import LIMIT, Bands, valid_only
 from segtool.features.extract import Features
-from segtool.methods.learning import Survey, find_classes
+from segtool.features.survey import Survey
+from segtool.methods.learning import find_classes
 from segtool.methods.sites import Sites, prior_from, schedule_from
 from segtool.models.gaussian import VARIANCE_FLOOR, Gaussians
 from segtool.models.model import Model, constrain
@@ -158,7 +159,7 @@ def pixel_sites(
 ) -> Sites:
     """`groups` gives each scene's, in rising order, or is None for dp-mrf."""
     seeds = range(settings.seed, settings.seed + settings.chains)
-    fits = [find_classes(found, replace(settings, seed=seed)).model for seed in seeds]
+    fits, _, (style, *_) = zip(*(find_classes(found, replace(settings, seed=seed)) for seed in seeds), strict=True)
     features = _sampler_features(fits[0].features, found, settings)
     dimensions = features.dimensions
     room = min(MOST_SITES, MOST_STATISTICS // ((dimensions + 1) * (dimensions + 2) // 2), 2**27 // scenes[0].bands)
@@ -168,7 +169,7 @@ def pixel_sites(
     plain = found.kind == look.REGIONS and "texture" not in features.kinds
     temper = (
         settings.temper
-        or (1.0 if plain else 0.1 if "texture" in features.kinds else 0.5) * min(settings.detail, 2) ** 0.5
+        or (fits[0].temper if plain else 0.1 if "texture" in features.kinds else 0.5) * min(settings.detail, 2) ** 0.5
     )
     parts = [_points(features, patch) for patch in sample.patches]
     pieces = [
@@ -182,11 +183,21 @@ def pixel_sites(
     ]
     sites = graph.concatenate([piece for piece, _ in pieces], [groups[i] if groups else 0 for i in sample.sources])
     points, count = np.concatenate(parts, axis=1), len(sites.statistics)
-    pooling = 0 if plain else 0.5
+    pooling = style.pooling if plain else 0.5
     family = _family(
         settings, found.bands, Moments.of(points, starts[0], len(fits[0].classes)), pooling * temper * count
     )
-    posterior = Posterior(sites, family, prior_from(settings, groups is not None, math.log(1e-6), 0.0, 0.1))
+    posterior = Posterior(
+        sites,
+        family,
+        prior_from(
+            settings,
+            groups is not None,
+            math.log(1e-6) - style.strays * count / 100,
+            -(style.strays * count / 100),
+            0.02,
+        ),
+    )
 
     def band_moments(labels: np.ndarray, classes: int) -> Moments:
         return Moments.of(np.concatenate([valid_only(*patch) for patch in sample.patches], axis=1), labels, classes)

@@ -15,8 +15,8 @@ from segtool.features.edges import boundary_odds
 from segtool.features.extract import Features, filled, fit_features, natural_tone
 from segtool.features.overview import gather, overview, reduction_for
 from segtool.features.superpixels import boundaries, superpixels
+from segtool.features.survey import Survey
 from segtool.features.texture import Bank, texture
-from segtool.methods.learning import Survey
 from segtool.methods.sites import Sites, prior_from, schedule_from
 from segtool.models.histograms import Histograms, Vocabulary
 from segtool.models.kmeans import kmeans, thin
@@ -267,7 +267,7 @@ def superpixel_sites(
     tone = tuple(kind for kind in asked if kind not in ("texture", "context"))
     kinds = (*(tone or [natural_tone(found.bands)]), *(kind for kind in asked if kind == "texture"))
     zoom = int(np.sort([reduction_for(scene, WORKING_PIXELS) for scene, _ in places])[0])
-    features = replace(fit_features(found.sample, found.bands, kinds), bank=replace(BANK, zoom=zoom))
+    features = replace(fit_features(found, kinds), bank=replace(BANK, zoom=zoom))
     view = _view(features, *places[0]) if len(places) == 1 else None
     if view:
         samples = [_word_sample(view, 4000, rng)]

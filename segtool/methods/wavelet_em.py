@@ -9,8 +9,9 @@ import numpy as np
 from segtool.classes import Class
 from segtool.errors import SegtoolError
 from segtool.features.extract import fit_features, natural_tone
+from segtool.features.survey import survey
 from segtool.marks import Marks, learn_classes, match_classes
-from segtool.methods.learning import Fit, find_classes, learn_from_labels, survey
+from segtool.methods.learning import Fit, find_classes, learn_from_labels
 from segtool.models.classifiers import log_scores
 from segtool.models.model import Model, constrain, known_model
 from segtool.result import Segmentation
@@ -114,7 +115,7 @@ def _connect(
     from segtool.methods.connected import TEMPER, grow_objects
 
     found, rng = survey([scene], settings, workers), np.random.default_rng(settings.seed)
-    features = fit_features(found.sample, found.bands, (natural_tone(found.bands),), edges=True)
+    features = fit_features(found, (natural_tone(found.bands),), edges=True)
     if labeller:
 
         def evidence(window: Window) -> np.ndarray:
@@ -147,7 +148,7 @@ def prepare(
     if source and marks:
         match_classes(marks, source.classes, settings.unlabelled)
     if not source and (not settings.connected or settings.class_model or settings.features):
-        source, details = train([scene], [marks] if marks else [], settings, workers)
+        source, details, _ = train([scene], [marks] if marks else [], settings, workers)
     labeller = WaveletLabeller(source, _solver(settings, source.levels, scene), marks) if source else None
     if settings.connected and marks:
         labeller = _connect(scene, marks, labeller, settings, workers)

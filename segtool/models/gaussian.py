@@ -48,7 +48,7 @@ class Gaussians:
         """`pooling` draws each covariance toward the common one; a class of few pixels is drawn further."""
         count, dimensions = moments.count[:, None, None], moments.mean.shape[1]
         common = moments.scatter.sum(axis=0) / max(count.sum(), 1)
-        own = (1 - pooling) * count / (count + dimensions + 1)
+        own = (1 - pooling) * count**2 / (count**2 + (dimensions + 1) ** 2)
         covariances = own * moments.covariance + (1 - own) * common
         # The floor grows with a wide class, whose rounding errors would otherwise swamp it.
         covariances += VARIANCE_FLOOR * np.maximum(covariances.max(axis=(1, 2), keepdims=True), 1) * np.eye(dimensions)

@@ -10,7 +10,13 @@ from segtool.tiles import Window, whole
 from segtool.wavelet.kernels import Recipe, solve_tiles
 
 VOLUME_RECIPE = Recipe(
-    radius=1.0, step=2.3, momentum=0.92, start=2.5, passes=(1.0, 16.0), potts=(1.6, 1.3), halo=(2.0, 5.0)
+    radius=(1.0, 1.0),
+    falloff=(0.3, 0.3),
+    step=2.3,
+    start=(2.5, 2.5),
+    passes=(1.0, 16.0),
+    potts=(1.6, 1.3),
+    halo=(2.0, 5.0),
 )
 
 
@@ -63,19 +69,19 @@ class FastSolver:
         return Solution(labels, shares if probabilities else None, unsettled <= len(cores) // 2)
 
     def _recipe(self, volume: bool) -> Recipe:
-        usual, strength, reach = (
-            VOLUME_RECIPE if volume else Recipe(),
-            min(self.smoothness, 1.0),
-            2.0 ** (self.levels - 2),
-        )
+        usual, strength = VOLUME_RECIPE if volume else Recipe(), min(self.smoothness, 1.0)
+        if self.levels > 2:  # the coarse levels are what a deeper prior is chosen for, so they keep their full radius
+            usual = usual._replace(falloff=(0.5, 0.5), start=(usual.start[0], usual.start[0]))
         return usual._replace(
-            radius=usual.radius * strength,
-            # The coarse levels are what a deeper prior is chosen for, so there they keep their full radius.
-            falloff=usual.falloff if self.levels <= 2 else 0.5,
+            radius=_scaled(usual.radius, strength),
             trust=1 - (1 - usual.trust) * strength,
-            potts=(usual.potts[0] * strength, usual.potts[1] * strength),
-            halo=(usual.halo[0] * reach, usual.halo[1] * reach),
+            potts=_scaled(usual.potts, strength),
+            halo=_scaled(usual.halo, 2.0 ** (self.levels - 2)),
         )
+
+
+def _scaled(pair: tuple[float, float], factor: float) -> tuple[float, float]:
+    return pair[0] * factor, pair[1] * factor
 
 
 def closeness(extent: tuple[int, ...], spacing: tuple[float, ...]) -> np.ndarray:

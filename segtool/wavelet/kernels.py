@@ -24,13 +24,13 @@ EVIDENCE_LIMIT = f32(20)
 class Recipe(NamedTuple):
     """The solver's constants. A pair runs from tiles of clear evidence to tiles of doubtful evidence."""
 
-    radius: float = 0.8  # of the finest level's clipping
-    falloff: float = 0.3  # each level's radius over the one before
+    radius: tuple[float, float] = (0.7, 0.9)  # of the finest level's clipping
+    falloff: tuple[float, float] = (0.27, 0.35)  # each level's radius over the one before
     step: float = 2.7
-    momentum: float = 0.88
-    start: float = 5.0  # log-odds that a unanimous neighbourhood starts with
+    momentum: float = 0.92
+    start: tuple[float, float] = (6.0, 0.0)  # log-odds that a unanimous neighbourhood starts with
     passes: tuple[float, float] = (1.0, 24.0)
-    sharpen: tuple[float, float] = (3.0, 10.0)  # mean-field steps
+    sharpen: tuple[float, float] = (3.0, 9.0)  # mean-field steps
     potts: tuple[float, float] = (2.0, 1.6)
     trust: float = 0.75  # mean field is overconfident, so its log-odds are scaled by this
     halo: tuple[float, float] = (3.0, 8.0)
@@ -54,6 +54,16 @@ def _exp(x: Any) -> Any:
     part = scaled - whole
     power = f32(0.99992522) + part * (f32(0.69583354) + part * (f32(0.22606716) + part * f32(0.07802452)))
     return power * _float_from_bits(np.int32((np.int32(whole) + np.int32(127)) << np.int32(23)))  # type: ignore[call-arg]
+
+
+@helper
+def _between(ends: tuple[float, float], share: float) -> Any:
+    return f32(ends[0] + (ends[1] - ends[0]) * share)
+
+
+@helper
+def _count(ends: tuple[float, float], share: float) -> int:
+    return int(_between(ends, share) + 0.5)
 
 
 @helper
@@ -128,11 +138,11 @@ def _fill(plane: Array, value: Any, lo: Any, hi: Any) -> None:
 
 
 @helper
-def _set_radii(conductance: Array, recipe: Recipe, shifts: Array, radii: Array, lo: Any, hi: Any) -> None:
+def _set_radii(conductance: Array, recipe: Recipe, doubt: float, shifts: Array, radii: Array, lo: Any, hi: Any) -> None:
     """A cell is smoothed as strongly as its least conductive pixel allows."""
     for level in range(len(shifts)):
         x, out = conductance if level == 0 else radii[level - 1], radii[level]
-        scale = f32(recipe.falloff if level else recipe.radius)
+        scale = _between(recipe.falloff if level else recipe.radius, doubt)
         c, b, a = u64(shifts[level, 0]), u64(shifts[level, 1]), u64(shifts[level, 2])
         for i in range(lo, hi):
             out[i] = scale * min(min(x[i], x[i + a]), min(x[i + b], x[i + a + b]))
@@ -336,11 +346,6 @@ def _doubt(evidence: Array, core: Array) -> float:
 
 
 @helper
-def _between(ends: tuple[float, float], share: float) -> int:
-    return int(ends[0] + (ends[1] - ends[0]) * share + 0.5)
-
-
-@helper
 def _lay_out(extent: Array, steps: Array, strides: Array, shifts: Array) -> tuple[int, int]:
     """Set the flat strides and each level's shifts for a box. Returns the margin and the length that it needs."""
     strides[0] = (extent[1] + 1) * (extent[2] + 1) if extent[0] > 1 else 0
@@ -389,7 +394,7 @@ def solve_tiles(
     strides, shifts = np.zeros(3, np.int64), np.zeros((levels, 3), np.int64)
     box, extent = np.zeros((3, 2), np.int64), np.zeros(3, np.int64)
     for axis in range(3):
-        widest = cores[0, axis, 1] - cores[0, axis, 0] + 2 * _between(recipe.halo, 1.0)
+        widest = cores[0, axis, 1] - cores[0, axis, 0] + 2 * _count(recipe.halo, 1.0)
         extent[axis] = min(widest, evidence.shape[axis + 1])
     margin, length = _lay_out(extent, steps, strides, shifts)
     # Six planes a class: log-likelihood, likelihood, probability, field, field with momentum, scratch.
@@ -403,7 +408,7 @@ def solve_tiles(
     unsettled = 0
     for core in cores:
         doubt = _doubt(evidence, core)
-        halo = _between(recipe.halo, doubt)
+        halo = _count(recipe.halo, doubt)
         for axis in range(3):
             box[axis, 0], box[axis, 1] = (
                 max(core[axis, 0] - halo, 0),
@@ -415,13 +420,13 @@ def solve_tiles(
             _fill(plane, f32(0), hi, hi + lo)
         _fill(conductance, f32(0), lo, hi)
         _load(conductances, box, conductance, lo, strides)
-        _set_radii(conductance, recipe, shifts, radii, lo, hi)
+        _set_radii(conductance, recipe, doubt, shifts, radii, lo, hi)
         _load_evidence(evidence, box, planes, top, strides, lo, hi)
         for k in range(classes):
             active[k] = k
             _fill(planes[2, k], f32(0), lo, hi)
-        _start_fields(planes, spare, shifts, f32(recipe.start), lo, hi)
-        passes = _between(recipe.passes, doubt**1.5)
+        _start_fields(planes, spare, shifts, _between(recipe.start, doubt), lo, hi)
+        passes = _count(recipe.passes, doubt**1.5)
         count, settled = _wavelet_passes(planes, spare, radii, work, shifts, active, recipe, passes, lo, hi)
         unsettled += not settled and doubt == 1
         for k in range(classes):
@@ -430,8 +435,8 @@ def solve_tiles(
                 survives |= active[slot] == k
             if count == 1 or not survives:
                 _fill(planes[2, k], f32(survives), lo, hi)
-        potts = f32(recipe.potts[0] + doubt * (recipe.potts[1] - recipe.potts[0]))
-        for _ in range(_between(recipe.sharpen, doubt) if count > 1 else 0):
+        potts = _between(recipe.potts, doubt)
+        for _ in range(_count(recipe.sharpen, doubt) if count > 1 else 0):
             _mean_field_step(planes, spare, active[:count], strides, weights, potts, f32(recipe.trust), lo, hi)
         # Dropped classes return for the last step, so no probability is a false zero and no stark pixel is lost.
         _mean_field_step(planes, spare, every, strides, weights, potts, f32(recipe.trust), lo, hi)

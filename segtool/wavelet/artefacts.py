@@ -1,0 +1,90 @@
+"""What makes flat regions seem to have more classes than they do: soft edges, outliers and uneven light."""
+
+import itertools
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from segtool.models.moments import Moments
+from segtool.wavelet.canvas import Canvas
+
+THIN = 0.2  # a class is thin if less than this share of it lies two pixels deep
+SCATTERED = 0.4  # and scattered if less than this share of its pixels' neighbours are its own
+MOST_ARTEFACTS = 0.3  # of all pixels; thin classes that cover more are the subject, as tissues are
+REACH = 5  # how far from a blend the classes that it mixes may lie
+SOFT: dict[str, Any] = {"pooling": 0.9, "floor": 0.5}
+SHADING = 0.2  # in units of the noise; a weaker field splits no class
+
+
+def _agreeing(labels: np.ndarray, distance: int) -> np.ndarray:
+    """How many of the four pixels at this distance along y and x share each pixel's label."""
+    padded, (height, width) = np.pad(labels, [(0, 0), *[(distance, distance)] * 2], "edge"), labels.shape[1:]
+    corners = distance * np.array([(0, 1), (2, 1), (1, 0), (1, 2)])
+    agree = [padded[:, y : y + height, x : x + width] == labels for y, x in corners]
+    return np.array(agree).sum(axis=0, dtype=np.uint8)
+
+
+def _deep(labels: np.ndarray) -> np.ndarray:
+    return _agreeing(labels, 1) + _agreeing(labels, 2) == 8
+
+
+def softened(canvas: Canvas, labels: np.ndarray, classes: int) -> Canvas:
+    """The canvas, with a common covariance if its classes owe their spread to their rims.
+
+    With variances of their own, the class that took the most blended pixels would go on to take them all.
+    """
+    whole, inner = (canvas.moments(part, classes) for part in (labels, np.where(_deep(labels), labels, classes)))
+    spread, inner_spread = (np.trace(m.covariance, axis1=1, axis2=2) @ inner.count for m in (whole, inner))
+    return (
+        replace(canvas, style=canvas.style._replace(**SOFT))
+        if spread > 1.5 * inner_spread + 1e-6 * labels.size
+        else canvas
+    )
+
+
+def _is_blend(labels: np.ndarray, k: int, means: np.ndarray, solid: np.ndarray, tolerance: float) -> bool:
+    """Whether most of class k's pixels lie beside solid classes whose means enclose its own."""
+    members = np.argwhere(labels == k)
+    z, y, x = members[:: len(members) // 200 + 1].T[..., None]
+    down, across = np.array(list(itertools.product(range(-REACH, REACH + 1), repeat=2))).T
+    around = labels[z, np.clip(y + down, 0, labels.shape[1] - 1), np.clip(x + across, 0, labels.shape[2] - 1)]
+    beside = (around[..., None] == np.flatnonzero(solid)).any(axis=1)[..., None]
+    low, high = (np.where(beside, sign * means[solid], np.inf).min(axis=1) * sign for sign in (1, -1))
+    return bool(((low - tolerance <= means[k]) & (means[k] <= high + tolerance)).all(axis=1).mean() > 0.5)
+
+
+def false_classes(canvas: Canvas, labels: np.ndarray, classes: int) -> np.ndarray:
+    """Which classes are only the rims between others, or outliers scattered among them."""
+    moments = canvas.moments(labels, classes)
+
+    def share(values: np.ndarray) -> np.ndarray:
+        return np.bincount(labels.ravel(), values.ravel(), classes)[:classes] / np.maximum(moments.count, 1)
+
+    solid = share(_deep(labels)) >= THIN
+    if not solid.any():
+        return solid
+    scattered = np.flatnonzero((share(_agreeing(labels, 1)) / 4 < SCATTERED) & ~solid)
+    false, tolerance = np.zeros(classes, bool), 0.1 * np.ptp(moments.mean[solid], axis=0).max()
+    for k in np.flatnonzero(~solid):
+        false[k] = _is_blend(labels, int(k), moments.mean, solid, tolerance)
+    # A thin class cut into several levels is scattered too, until the largest has taken in the others.
+    false[scattered[np.argsort(moments.count[scattered])[: (len(scattered) + 1) // 2]]] = True
+    return false & (moments.count[false].sum() < MOST_ARTEFACTS * moments.count.sum())
+
+
+def shading(canvas: Canvas, labels: np.ndarray, classes: int) -> np.ndarray | None:
+    """A quadratic field in y and x that is added to every class, if there is one worth removing."""
+    grids = [np.mgrid[window.slices[1:]][:, None].astype(np.float32) for window in canvas.sample.windows]
+    y, x = canvas.sample.mosaic(grids)
+    y, x = (2 * along / max(along.max(), 1) - 1 for along in (y, x))
+    terms, count = np.array([y, x, y * y, x * x, y * x]), 5
+    z, row, column = np.unravel_index(np.arange(0, labels.size, labels.size // 20_000 | 1), labels.shape)
+    points = np.concatenate([terms[:, 0, row, column], canvas.planes[:, z, row, column]])
+    moments = Moments.of(points, labels[z, row, column], classes)
+    within = moments.scatter.sum(axis=0) / max(moments.count.sum(), 1)
+    slopes = np.linalg.solve(within[:count, :count] + 1e-3 * np.eye(count), within[:count, count:])
+    noise = np.trace(within[count:, count:] - slopes.T @ within[:count, count:])
+    if (slopes.T @ points[:count]).var(axis=1).sum() <= SHADING**2 * noise + 1e-4 or moments.count.sum() < 1000:
+        return None
+    return np.tensordot(slopes.T.astype(np.float32), terms, 1)

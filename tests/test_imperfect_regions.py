@@ -1,0 +1,76 @@
+"""Flat regions as instruments and file formats really deliver them."""
+
+import io
+
+import numpy as np
+import pytest
+from helpers import blobs, error, halves, noisy, sparse
+from PIL import Image
+from scipy import ndimage
+
+import segtool
+
+TRUTH = blobs((192, 192), size=18)
+
+
+def jpeg(levels, quality):
+    stream = io.BytesIO()
+    Image.fromarray(np.clip(30 + 40 * levels, 0, 255).astype(np.uint8)).save(stream, "JPEG", quality=quality)
+    return np.asarray(Image.open(stream))
+
+
+def white(rng):
+    return rng.standard_normal(TRUTH.shape)
+
+
+FLAWS = {
+    "strong noise": (lambda rng: TRUTH + 1.5 * white(rng), 0.06),
+    "faint noise": (lambda rng: TRUTH + 0.05 * white(rng), 0.0001),
+    "correlated noise": (lambda rng: TRUTH + ndimage.gaussian_filter(white(rng), 0.8), 0.015),
+    "noisy JPEG": (lambda rng: jpeg(TRUTH + 0.5 * white(rng), 50), 0.015),
+    "clean JPEG": (lambda rng: jpeg(1.0 * TRUTH, 85), 0.02),
+    "anti-aliasing": (lambda rng: ndimage.gaussian_filter(1.0 * TRUTH, 0.6), 0.02),
+    "blur": (lambda rng: ndimage.gaussian_filter(1.0 * TRUTH, 1.5) + 0.2 * white(rng), 0.06),
+    "uneven light": (lambda rng: TRUTH + 0.4 * white(rng) + np.linspace(-0.3, 0.3, 192), 0.015),
+    "heavy tails": (lambda rng: TRUTH + 0.25 * rng.standard_t(4, TRUTH.shape), 0.02),
+    "radar speckle": (lambda rng: 3.0**TRUTH * rng.exponential(size=TRUTH.shape), 0.04),
+}
+
+
+@pytest.mark.parametrize("flaw", FLAWS)
+@pytest.mark.parametrize("method", ["wavelet_em", "dp_mrf", "labels"])
+def test_a_flaw_earns_no_class_of_its_own(flaw, method):
+    make, most = FLAWS[flaw]
+    image = make(np.random.default_rng(0))
+    result = (
+        segtool.wavelet_em(image, labels=sparse(TRUTH, 20)) if method == "labels" else getattr(segtool, method)(image)
+    )
+    assert (result.report["look"], len(result.classes)) == ("regions", 4)
+    assert error(result.labels, TRUTH) < most
+
+
+def test_classes_that_differ_only_in_their_noise():
+    truth = blobs((160, 160), 2, size=20)
+    result = segtool.wavelet_em(3.0**truth * np.random.default_rng(0).standard_normal(truth.shape))
+    assert len(result.classes) == 2
+    assert min(error(result.labels, truth), error(3 - result.labels, truth)) < 0.015
+
+
+@pytest.mark.parametrize("sigma", [0, 0.1])
+@pytest.mark.parametrize("width", [1, 3])
+def test_thin_lines_are_a_class(width, sigma):
+    truth = 2 * halves(160, 160) - 1
+    for at in range(width):
+        truth[20 + at :: 40] = 2
+    assert error(segtool.wavelet_em(noisy(truth, sigma)).labels, truth) < 0.003
+
+
+def test_a_thin_layer_between_two_classes_is_kept_when_asked_for():
+    truth = 2 * halves(160, 160) - 1
+    truth[:, 52:55] = 2
+    assert error(segtool.wavelet_em(noisy(truth, 0.2), classes=3).labels, truth) < 0.002
+
+
+def test_steps_are_not_taken_for_uneven_light():
+    truth = np.broadcast_to(np.arange(180) // 30 + 1, (120, 180))
+    assert error(segtool.wavelet_em(noisy(truth)).labels, truth) < 0.01
