@@ -1,7 +1,7 @@
 """The Python functions. They take arrays, and the config's names as keywords."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from functools import cache, wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
@@ -37,7 +37,7 @@ def _with_serial_blas(function: Callable[Arguments, Returned]) -> Callable[Argum
 def _partner(array: Any, scene: Scene, role: str) -> Scene:
     if isinstance(array, str | os.PathLike):
         raise UsageError(f"from Python the {role} is an array, not a path; read the file first")
-    array = np.asarray(array)
+    array = np.ma.filled(array.astype(float), np.nan) if np.ma.is_masked(array) else np.asarray(array)
     axes = partner_axes(array.shape, scene)
     partner = Scene(array, axes, alpha=role == "label image" and axes[-1] == "C" and array.shape[-1] in (2, 4))
     scene.check_partner(partner, role)
@@ -45,6 +45,8 @@ def _partner(array: Any, scene: Scene, role: str) -> Scene:
 
 
 def _scene(image: Any, settings: Settings, mask: Any) -> Scene:
+    if isinstance(image, str | os.PathLike):
+        raise UsageError("from Python an image is an array, not a path; read the file first")
     array = np.asarray(image)
     nodata = () if settings.nodata is None else (settings.nodata,)
     scene = Scene(array, settings.axes or guess_axes(array.shape), settings.spacing or (1.0, 1.0, 1.0), nodata)
@@ -68,7 +70,10 @@ def _each(partners: Any, count: int, name: str) -> list[Any]:
     return list(partners)
 
 
-def _scenes(images: Sequence[Any], settings: Settings) -> list[Scene]:
+def _scenes(given: Iterable[Any], settings: Settings) -> list[Scene]:
+    if isinstance(given, np.ndarray) and (given.ndim < 3 or (given.ndim == 3 and given.shape[2] <= 4)):
+        raise UsageError(f"an array of shape {given.shape} is one image; give a list of images")
+    images = list(given)
     scenes = [
         _scene(image, settings, mask)
         for image, mask in zip(images, _each(settings.mask, len(images), "mask"), strict=True)
@@ -87,8 +92,16 @@ def _marks(labels: Any, scene: Scene) -> Marks:
     return read_marks(_partner(labels, scene, "label image"))
 
 
+def _checked_model(model: Any) -> Model:
+    if not isinstance(model, Model):
+        raise UsageError(f"a {type(model).__name__} is not a model; give a result's `model`, or what train returns")
+    return model
+
+
 def _model(settings: Settings) -> Model | None:
-    return load_model(settings.model) if isinstance(settings.model, Path) else settings.model
+    if isinstance(settings.model, Path):
+        return load_model(settings.model)
+    return None if settings.model is None else _checked_model(settings.model)
 
 
 def _workers(settings: Settings, progress: Progress | None) -> Workers:
@@ -116,7 +129,7 @@ def dp_mrf(image: Any, *, progress: Progress | None = None, **options: Any) -> R
 
 
 @_with_serial_blas
-def hdp(images: Sequence[Any], *, progress: Progress | None = None, **options: Any) -> Results:
+def hdp(images: Iterable[Any], *, progress: Progress | None = None, **options: Any) -> Results:
     """Segment images with shared classes; one result for each. `groups` lists each image's category."""
     from segtool.methods import dirichlet
 
@@ -136,7 +149,7 @@ def hdp(images: Sequence[Any], *, progress: Progress | None = None, **options: A
 
 
 @_with_serial_blas
-def train(images: Sequence[Any], *, progress: Progress | None = None, **options: Any) -> Model:
+def train(images: Iterable[Any], *, progress: Progress | None = None, **options: Any) -> Model:
     """Fit one set of classes to several images, from `labels` (an array for each) or `classes`."""
     settings = resolve(TRAIN, options)
     scenes = _scenes(images, settings)
@@ -147,7 +160,7 @@ def train(images: Sequence[Any], *, progress: Progress | None = None, **options:
 def save_model(path: str | os.PathLike[str], model: Model) -> None:
     from segtool.io import modelfile
 
-    modelfile.save_model(Path(path), model)
+    modelfile.save_model(Path(path), _checked_model(model))
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:

@@ -9,6 +9,7 @@ SAME_PAINT = 40  # how far a soft stroke's own colour may scatter
 SOFT_PAINTS = 8  # a stroke with this many colours was not drawn with hard edges
 SMALLEST_STROKE = 30
 MOST_PAINTS = 250
+TO_YCBCR = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]])
 
 
 def _between(point: np.ndarray, ends: np.ndarray, tolerance: float) -> bool:
@@ -16,6 +17,14 @@ def _between(point: np.ndarray, ends: np.ndarray, tolerance: float) -> bool:
     span, along = ends[None] - ends[:, None], point - ends[:, None]
     share = (span * along).sum(axis=2) / np.maximum((span * span).sum(axis=2), 1)
     return bool(((share > 0) & (share < 1) & (np.abs(along - share[..., None] * span).max(axis=2) <= tolerance)).any())
+
+
+def _fades_from(paint: np.ndarray, other: np.ndarray) -> bool:
+    """Lossy formats keep colour at half size, so a stroke's edge keeps its hue and lightness and loses saturation."""
+    (light, *tint), (other_light, *other_tint) = TO_YCBCR @ paint[:3], TO_YCBCR @ other[:3]
+    strengths = np.hypot(*tint), np.hypot(*other_tint)
+    same_hue = min(strengths) > 20 and np.dot(tint, other_tint) > 0.96 * np.prod(strengths)
+    return bool(same_hue and abs(light - other_light) < SAME_PAINT)
 
 
 def _has_body(index: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -59,6 +68,8 @@ def true_paints(index: np.ndarray, paints: np.ndarray, ground: int, lossy: bool)
             mixed = _between(paints[paint], paints[[ground, *(beside if grey else kept)]], SAME_PAINT * (1 + lossy) / 2)
             if like != ground and gaps[like] < SAME_PAINT * (1 + lossy) and (like in beside or not grey):
                 owner[paint] = like
+            elif lossy and (faded := [p for p in kept if _fades_from(paints[paint], paints[p])]):
+                owner[paint] = faded[0]
             elif mixed or (minor and (beside or lossy)):
                 owner[paint] = BLEND
         elif on_rim[paint] >= 0.8 * counts[paint] and _between(
@@ -72,11 +83,15 @@ def true_paints(index: np.ndarray, paints: np.ndarray, ground: int, lossy: bool)
     return owner
 
 
-def erase_rims(index: np.ndarray, owner: np.ndarray, paints: np.ndarray, ground: int) -> None:
-    """In place. The rim of a strong stroke passes through the very colour of a weaker one, and is not that class."""
+def erase_rims(index: np.ndarray, owner: np.ndarray, paints: np.ndarray, ground: int, fewest: int) -> None:
+    """In place. The rim of a strong stroke passes through the very colour of a weaker one, and is not that class.
+
+    A paint that is left with under `fewest` pixels was only ever a rim.
+    """
     from scipy import ndimage
 
-    strength = np.where(owner == BLEND, 0, np.linalg.norm(paints[owner] - paints[ground], axis=1)).astype(np.float32)[
-        index
-    ]
-    index[ndimage.maximum_filter(strength, (1, 3, 3)) > strength] = ground
+    blend = owner == BLEND
+    strength = np.where(blend, 0, np.linalg.norm(paints[owner] - paints[ground], axis=1)).astype(np.float32)[index]
+    index[(ndimage.maximum_filter(strength, (1, 3, 3)) > strength) & (index != ground)] = blend.argmax()
+    left = np.bincount(owner[~blend], np.bincount(index.ravel(), minlength=len(owner))[~blend], len(owner))
+    owner[left[owner] < fewest] = BLEND

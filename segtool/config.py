@@ -1,7 +1,10 @@
 """Settings as YAML: config files, --set and --print-config."""
 
 import io
+import re
 from collections.abc import Mapping
+from datetime import date
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +16,27 @@ MAX_VALUES = 2_000_000  # after aliases are expanded
 MAX_DEPTH = 8
 
 
+@cache
+def _constructor() -> type:
+    """Leaves 007, 0.50 and 2024-01-05 as they were typed: only the setting knows whether it wants a number."""
+    from ruamel.yaml.constructor import SafeConstructor
+
+    def as_typed(constructor: Any, node: Any) -> Any:
+        value = SafeConstructor.yaml_constructors[node.tag](constructor, node)
+        plain = re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?", node.value) and str(value) != node.value
+        return node.value if plain or isinstance(value, date) else value
+
+    subclass: Any = type("AsTyped", (SafeConstructor,), {})
+    for kind in ("int", "float", "timestamp"):
+        subclass.add_constructor(f"tag:yaml.org,2002:{kind}", as_typed)
+    return subclass
+
+
 def _yaml() -> Any:
     from ruamel.yaml import YAML
 
     yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _constructor()
     yaml.default_flow_style = None
     yaml.representer.sort_base_mapping_type_on_output = False
     return yaml
@@ -36,6 +56,7 @@ def _expanded_size(node: Any, sizes: dict[int, int], depth: int = 0) -> int:
 
 def parse(text: bytes | str) -> Any:
     from ruamel.yaml import YAMLError
+    from ruamel.yaml.reader import ReaderError
 
     try:
         yaml = _yaml()
@@ -54,6 +75,7 @@ def parse(text: bytes | str) -> Any:
         mark = getattr(error, "problem_mark", None)
         cause = getattr(error, "problem", None) or str(error).splitlines()[0]
         hint = "; indent with spaces, not tabs" if "\\t" in cause else ""
+        hint = "; save it as UTF-8" if isinstance(error, ReaderError) else hint
         raise UsageError(f"not valid YAML{f' at line {mark.line + 1}' if mark else ''}: {cause}{hint}") from None
 
 
@@ -63,7 +85,7 @@ def load(command: str, path: Path) -> dict[str, Any]:
             text = file.read(MAX_BYTES + 1)
         if len(text) > MAX_BYTES:
             raise UsageError(f"larger than the {MAX_BYTES >> 20} MiB that a config may be; is it the right file?")
-        given = parse(text.replace(b":\xc2\xa0", b": "))  # a no-break space, as pasted from a web page
+        given = parse(re.sub(rb":(\xc2\xa0|\t+(?!\0))", b": ", text))  # a tab, or a no-break space from a web page
         if given is not None and not isinstance(given, Mapping):
             raise UsageError("a config is lines of `key: value`; see --print-config")
         return checked(command, given or {})

@@ -1,7 +1,7 @@
 """A user's labels: index maps and painted strokes, turned into classes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,6 +16,8 @@ BLANK = -1  # blends and transparent pixels
 MAX_DISTINCT = 20_000
 SMALL_IDS = 32  # an index map whose values all lie below this was not painted with a soft brush
 WHITE_GROUND = 0.75
+OFF_WHITE = 20
+FEWEST_LOSSY_PIXELS = 8
 
 
 @dataclass
@@ -24,16 +26,33 @@ class Marks:
 
     scene: Scene
     codes: np.ndarray  # every distinct stored value, sorted
-    keys: np.ndarray  # the key of each code, or BLANK
-    ground: int  # the key that means no label, unless the user says otherwise
-    painted: bool
-    colours: dict[int, str] = field(default_factory=dict)
-    indices: np.ndarray | None = None  # each code's class, or the number of classes for none
+    numbers: np.ndarray  # each code's key as an index, or BLANK
+    paints: np.ndarray  # and as a colour
+    ground: int | None  # the place among the codes of the blank canvas
+    painted: bool  # its classes go by colour
+    palette: bool  # its indices come with colours
     coarse: bool = False
+    indices: np.ndarray | None = None  # each code's class, or the number of classes for none
     name: str = "labels"  # for messages
 
-    def ignored(self, unlabelled: int | str | None) -> int | str:
-        return self.ground if unlabelled is None or (self.painted and unlabelled != "none") else unlabelled
+    @property
+    def keys(self) -> np.ndarray:
+        return self.paints if self.painted else self.numbers
+
+    @property
+    def colours(self) -> dict[int, str]:
+        shown = zip(self.keys.tolist(), self.paints.tolist(), strict=True) if self.painted or self.palette else ()
+        return {key: f"#{paint:06x}" for key, paint in shown if key != BLANK}
+
+    def ignored(self, unlabelled: int | str | None) -> int:
+        """The key that means no label."""
+        if unlabelled == "none":
+            return BLANK
+        if isinstance(unlabelled, str):
+            return int(next(iter(self.keys[self.paints == int(unlabelled[1:], 16)]), BLANK))
+        if not self.painted and (unlabelled is not None or self.palette or self.ground is None):
+            return unlabelled or 0
+        return BLANK if self.ground is None else int(self.keys[self.ground])
 
     def read(self, window: Window) -> np.ndarray:
         """Each pixel's class index; one past the last where it has none."""
@@ -63,51 +82,77 @@ def _codes(scene: Scene, window: Window, coarse: bool) -> np.ndarray:
     return np.where(opacity > 0, opacity << 24 | red << 16 | green << 8 | blue, 0)
 
 
-def read_marks(scene: Scene, palette: np.ndarray | None = None, lossy: bool = False) -> Marks:
-    """`palette` is (N, 4) RGBA for an image of indices."""
+def _blank(rgba: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Which values are the unpainted canvas: transparent, or else white or black."""
+    rgb, grey = rgba[:, :3], _is_grey(rgba)
+    # Paper and dark themes are a little off, where the values are colours and not ids.
+    slack = np.where((np.arange(len(rgb)) == counts.argmax()) & (not grey), OFF_WHITE, 0)
+    clear, black, white = rgba[:, 3] == 0, rgb.max(axis=1) <= slack, rgb.min(axis=1) >= 255 - slack
+    mostly_white = counts @ white >= WHITE_GROUND * counts.sum() and len(counts) > 2
+    return clear if clear.any() else white if mostly_white or (not grey and counts @ white > counts @ black) else black
+
+
+def _is_grey(rgba: np.ndarray) -> bool:
+    return bool((rgba[:, :3] == rgba[:, :1]).all())
+
+
+def _histogram(scene: Scene, lossy: bool) -> tuple[np.ndarray, np.ndarray]:
     found = [np.unique(_codes(scene, block, lossy), return_counts=True) for block in scene.blocks()]
     codes, place = np.unique(np.concatenate([values for values, _ in found]), return_inverse=True)
-    counts = np.bincount(place, np.concatenate([tally for _, tally in found]))
     if len(codes) > MAX_DISTINCT:
         raise SegtoolError(f"the labels hold {len(codes):,} distinct values; paint strokes on a blank layer")
+    return codes, np.bincount(place, np.concatenate([tally for _, tally in found]))
+
+
+def _without_blends(
+    scene: Scene, codes: np.ndarray, rgba: np.ndarray, ground: int, lossy: bool
+) -> tuple[np.ndarray, Scene | None]:
+    """The code that each code stands for, or BLEND; and if any is a blend, every pixel's place among the codes."""
+    paints = np.column_stack([rgba[:, :3] * rgba[:, 3:].astype(float) / 255, rgba[:, 3]])
+    frames = [np.searchsorted(codes, _codes(scene, w, lossy)).astype(np.int16) for w in scene.frame_windows()]
+    index = np.concatenate(frames)
+    owner = true_paints(index, paints, ground, lossy)
+    if (owner != BLEND).all():
+        return owner, None
+    erase_rims(index, owner, paints, ground, FEWEST_LOSSY_PIXELS if lossy else 1)
+    return owner, Scene(index.reshape(scene.grid), "TZYX")
+
+
+def read_marks(scene: Scene, palette: np.ndarray | None = None, lossy: bool = False) -> Marks:
+    """`palette` is (N, 4) RGBA for an image of indices."""
+    codes, counts = _histogram(scene, lossy)
     indexed = scene.bands + scene.alpha == 1 and not lossy
     rgba = np.column_stack([codes >> 16 & 255, codes >> 8 & 255, codes & 255, codes >> 24])
     if indexed:
         rgba = np.column_stack([codes] * 3 + [np.full(len(codes), 255)]) if palette is None else palette[codes]
-    rgb = rgba[:, :3].astype(np.int64) @ [1 << 16, 1 << 8, 1]
-    grey = (rgba[:, :3] == rgba[:, :1]).all()
-    clear, black, white = rgba[:, 3] == 0, rgb == 0, (rgba[:, :3] == 255).all(axis=1)
-    mostly_white = counts[white].sum() >= WHITE_GROUND * counts.sum() and len(codes) > 2
-    blank = clear if clear.any() else white if mostly_white or (not grey and counts @ white > counts @ black) else black
-
-    paints, ground = (
-        np.column_stack([rgba[:, :3] * rgba[:, 3:].astype(float) / 255, rgba[:, 3]]),
-        int((counts * blank).argmax()),
-    )
-    owner, unset = np.arange(len(codes)), np.isin(codes, scene.nodata) & indexed
+    blank = _blank(rgba, counts)
+    ground = int((counts * blank).argmax()) if blank.any() else None
+    owner, cleaned = np.arange(len(codes)), None
     exact = indexed and palette is None and not SMALL_IDS <= codes.max() <= 255
-    index = None
-    if blank.any() and not exact and len(codes) > 2:
-        index = np.concatenate(
-            [np.searchsorted(codes, _codes(scene, w, lossy)).astype(np.int16) for w in scene.frame_windows()]
-        )
-        owner = true_paints(index, paints, ground, lossy)
-    soft = bool((owner == BLEND).any())
-    # A palette's indices are the ids, unless an editor packed painted strokes into it.
-    packed = soft or (not blank[codes == 0].any() and counts @ blank > counts.sum() / 2)
-    painted = not grey if palette is None else bool(packed)
-    keys = (rgb if painted else rgba[:, 0].astype(np.int64) if palette is None else codes)[owner]
-    keys[(owner == BLEND) | unset | clear] = BLANK
-    colours = {
-        int(key): f"#{colour:06x}"
-        for key, colour in zip(keys, rgb[owner], strict=True)
-        if painted or palette is not None
-    }
-    usual = int(keys[ground]) if blank.any() and (painted or palette is None) else BLANK if painted else 0
-    if soft and index is not None:
-        erase_rims(index, owner, paints, ground)
-        return Marks(Scene(index.reshape(scene.grid), "TZYX"), np.arange(len(codes)), keys, usual, painted, colours)
-    return Marks(scene, codes, keys, usual, painted, colours, coarse=lossy)
+    if ground is not None and not exact and len(codes) > 2:
+        owner, cleaned = _without_blends(scene, codes, rgba, ground, lossy)
+
+    nothing = (owner == BLEND) | (rgba[:, 3] == 0) | (np.isin(codes, scene.nodata) & indexed)
+    numbers = np.where(nothing, BLANK, (rgba[:, 0] if palette is None else codes)[owner])
+    paints = np.where(nothing, BLANK, (rgba[:, :3].astype(np.int64) @ [1 << 16, 1 << 8, 1])[owner])
+    if palette is None:
+        painted = not _is_grey(rgba) or (scene.alpha and not rgba[:, 3].all() and {0, 255} <= set(numbers))
+    else:  # a palette's indices are the ids, unless an editor packed painted strokes into it
+        painted = bool(cleaned or (not blank[codes == 0].any() and counts @ blank > counts.sum() / 2))
+    if cleaned:
+        scene, codes, lossy = cleaned, np.arange(len(codes)), False
+    return Marks(scene, codes, numbers, paints, ground, painted, palette is not None, lossy)
+
+
+def _read_alike(marks: Sequence[Marks]) -> None:
+    """Go by colour in every file, if any is painted or two palettes give one index different colours."""
+    shown = {pair for each in marks if each.palette for pair in each.colours.items()}
+    if any(each.painted for each in marks) or len(shown) > len(dict(shown)):
+        for each in marks:
+            if not (each.painted or each.palette) and (0 < each.numbers.max() < SMALL_IDS or each.numbers.max() > 255):
+                other = next(other.name for other in marks if other.painted or other.palette)
+                raise SegtoolError(f"{each.name} is an index map but {other} is in colour; save them all one way")
+            each.painted = True
 
 
 def _brightness(key: int) -> tuple[int, int]:
@@ -115,8 +160,6 @@ def _brightness(key: int) -> tuple[int, int]:
 
 
 def _named_keys(marks: Sequence[Marks], unlabelled: int | str | None) -> list[int]:
-    if len({each.painted for each in marks}) > 1:
-        raise SegtoolError("some labels are painted in colour and some are index maps; save them all one way")
     keys = {int(key) for each in marks for key in each.keys if key not in (BLANK, each.ignored(unlabelled))}
     if marks[0].painted:
         return sorted(keys, key=_brightness)
@@ -134,6 +177,7 @@ def _assign(marks: Sequence[Marks], places: dict[int, int], classes: int, unlabe
 
 def learn_classes(marks: Sequence[Marks], unlabelled: int | str | None, ask: bool = False) -> list[Class]:
     """The classes that the labels name. With `ask`, what 0 means must have been said."""
+    _read_alike(marks)
     painted = marks[0].painted
     if ask and unlabelled is None and not painted and any(0 in each.keys for each in marks):
         raise UsageError(
@@ -141,12 +185,11 @@ def learn_classes(marks: Sequence[Marks], unlabelled: int | str | None, ask: boo
         )
     keys = _named_keys(marks, unlabelled)
     if len(keys) < 2:
-        remedy = "mark at least two" + ("" if painted else ", or give --unlabelled none if 0 is a class")
+        remedy = "mark at least two" + f", or give --unlabelled none if {'the ground' if painted else 0} is a class"
         raise SegtoolError(f"{marks[0].name}: it marks {'a single class' if keys else 'no class'}; {remedy}")
     if len(keys) > MAX_CLASSES:
-        raise SegtoolError(
-            f"{marks[0].name}: it marks {len(keys)} classes, past the limit of {MAX_CLASSES}; mark classes, not objects"
-        )
+        remedy = "paint strokes on a blank layer, not on the picture" if painted else "mark classes, not objects"
+        raise SegtoolError(f"{marks[0].name}: it marks {len(keys)} classes, past the limit of {MAX_CLASSES}; {remedy}")
     _assign(marks, {key: place for place, key in enumerate(keys)}, len(keys), unlabelled)
     colours = {key: colour for each in marks for key, colour in each.colours.items()}
     if painted:
@@ -157,6 +200,8 @@ def learn_classes(marks: Sequence[Marks], unlabelled: int | str | None, ask: boo
 
 def match_classes(marks: Marks, classes: list[Class], unlabelled: int | str | None) -> None:
     """Tie labels to classes that are already fixed."""
+    if marks.palette and isinstance(classes[0].source, str):  # the classes were learned from colours
+        marks.painted = True
     keys = _named_keys([marks], unlabelled)
     if marks.painted:
         places = {int(entry.colour[1:], 16): place for place, entry in enumerate(classes)}

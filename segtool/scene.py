@@ -153,5 +153,7 @@ def partner_axes(shape: tuple[int, ...], image: Scene) -> str:
         for at in (0, len(lengths), len(lengths) - 2):
             if shape[:at] + shape[at + 1 :] == lengths:
                 return axes[:at] + "C" + axes[at:]
+    if len(shape) > 3 and shape[0] == 1:  # a network's batch of one
+        return "T" + partner_axes(shape[1:], image)
     # Nothing fits, so any reading will do for the message that gives both sizes.
     return "YXC" if len(shape) == 3 and shape[2] <= 4 else ("T" * len(shape) + "ZYX")[-len(shape) :]

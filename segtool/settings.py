@@ -42,7 +42,7 @@ class Settings:
     )
     labels: Any = steering(None, values.SOURCE, FITTING, "Strokes or an index map: a file, or a folder of partners.")
     unlabelled: Any = setting(
-        None, values.UNLABELLED, FITTING, "The label value that means no label; `none` makes 0 a class."
+        None, values.UNLABELLED, FITTING, "The value or colour that means no label; `none` makes 0 a class."
     )
     connected: bool = setting(False, values.FLAG, (WAVELET,), "Each class is an object near its strokes.")
     model: Any = steering(None, values.SOURCE, (WAVELET, HDP), "Apply a .segmodel file from `train` or `hdp`.")
@@ -101,6 +101,8 @@ class Settings:
     overwrite: bool = steering(False, values.FLAG, EVERY, "Replace files from another source or another program.")
     resume: bool = steering(False, values.FLAG, SEGMENTING, "Skip inputs whose results are complete and current.")
     dry_run: bool = steering(False, values.FLAG, EVERY, "Show how each file would be read and where it would go.")
+    quiet: bool = steering(False, values.FLAG, EVERY, "Print only failures.", "-q")
+    verbose: bool = steering(False, values.FLAG, EVERY, "Print a line for each file.", "-v")
 
     def as_dict(self, command: str, result_only: bool = False) -> dict[str, Any]:
         """Plain values that a config accepts."""

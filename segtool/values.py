@@ -117,7 +117,7 @@ def _flag(value: Any) -> bool:
 
 
 def _path(value: Any) -> Path:
-    return Path(os.path.expanduser(_require(value != "", str(value) if type(value) is int else value)))
+    return Path(os.path.expanduser(_require(value != "", str(value) if type(value) in (int, float) else value)))
 
 
 def _size(value: Any) -> int:
@@ -189,6 +189,16 @@ def _classes(value: Any) -> int | tuple[dict[str, Any], ...]:
     return known
 
 
+def _colour(value: Any) -> str:
+    return _require(re.fullmatch("#[0-9a-fA-F]{6}", value), value.lower())
+
+
+def _unlabelled(value: Any) -> int | str:
+    if _is(value, "none"):
+        return "none"
+    return _colour(value) if str(value).startswith("#") else integer(-(2**31), 2**32).parse(value)
+
+
 def _groups(value: Any) -> Any:
     if _is(value, "image", "folder"):
         return value.strip().lower()
@@ -201,7 +211,9 @@ POSITIVE = Kind("a number above 0", lambda value: _require(_finite(value) > 0, f
 FLAG = Kind("true or false", _flag, "")
 PATH = Kind("a path", _path, "PATH")
 # From Python, an array or a model may stand where a file would.
-SOURCE = replace(PATH, parse=lambda value: _path(value) if isinstance(value, str | int | os.PathLike) else value)
+SOURCE = replace(
+    PATH, parse=lambda value: _path(value) if isinstance(value, str | int | float | os.PathLike) else value
+)
 ADDRESS = Kind("an address", lambda value: _require(isinstance(value, str) and value, value), "ADDRESS")
 SIZE = Kind("a size from 1M up, such as 800M or 2G", _size, "SIZE")
 AXES = Kind("letters from TCZYX, once each, with Y and X", _axes, "AXES")
@@ -218,11 +230,7 @@ THRESHOLD = Kind(
     "bayesshrink|X",
     ("bayesshrink",),
 )
-UNLABELLED = Kind(
-    "a whole number or none",
-    lambda value: "none" if _is(value, "none") else integer(-(2**31), 2**32).parse(value),
-    "N|none",
-)
+UNLABELLED = Kind("a whole number, a colour such as '#9b9b9b', or none", _unlabelled, "N|#RRGGBB|none")
 _BANDS = Kind("a number, or a list with one for each band", _numbers, "")
 _CLASS_KEYS = {
     "name": Kind("text", lambda value: _require(not isinstance(value, list | Mapping), str(value)), ""),
@@ -231,7 +239,7 @@ _CLASS_KEYS = {
     "covariance": Kind("a square matrix", _matrix, ""),
     "weight": POSITIVE,
     "id": integer(1, MAX_ID),
-    "colour": Kind("a colour such as '#ff8800'", lambda v: _require(re.fullmatch("#[0-9a-fA-F]{6}", v), v.lower()), ""),
+    "colour": Kind("a colour such as '#ff8800'", _colour, ""),
     "source": Kind("a label value", lambda value: _require(isinstance(value, int | str), value), ""),
     # A report's classes hold these too, and must be usable as they stand.
     "pixels": number(0, math.inf),

@@ -98,9 +98,9 @@ def test_alpha_zero_is_left_out(name):
 
 def test_one_bit_and_white_is_zero(cli):
     Image.fromarray(TRUTH == 2).save("a.png")
-    save("b.tif", TRUTH == 1, photometric="miniswhite")
-    cli("wavelet-em a.png b.tif -o out")
-    assert error(load("out/a.labels.png"), TRUTH) == error(load("out/b.labels.png"), TRUTH) == 0
+    save("b.tif", TRUTH == 1, photometric="miniswhite", metadata=None), save("c.tif", TRUTH == 2)
+    cli("wavelet-em a.png b.tif c.tif -o out")
+    assert [error(load(f"out/{name}.labels.png"), TRUTH) for name in "abc"] == [0, 0, 0]
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
@@ -135,7 +135,7 @@ def test_labels_and_mask_line_up_with_an_upside_down_image(cli, partners_turned)
     ],
 )
 def test_axes_come_from_metadata(shape, options, grid, bands):
-    scene = open_image(save("a.tif", np.zeros(shape, np.uint8), **options)).scene
+    scene = open_image(save("a.tif", np.zeros(shape, np.uint8), **options), Settings()).scene
     assert (scene.grid, scene.bands) == (grid, bands)
 
 
@@ -203,7 +203,7 @@ def test_voxel_size_carries_over(cli, ome):
     save("a.tif", volume, metadata={"axes": "ZYX"} | (sizes if ome else {"spacing": 2.0, "unit": "um"}), **options)
     cli("wavelet-em a.tif -k 2 -o out")
     for name in ("labels", "probs"):
-        geometry = open_image(Path(f"out/a.{name}.tif")).geometry
+        geometry = open_image(Path(f"out/a.{name}.tif"), Settings()).geometry
         assert (geometry.size, geometry.unit) == ((2, 0.25, 0.25), "µm")
     assert load("out/a.probs.tif").shape == (2, 6, 40, 60)
     assert load("out/a.overlay.png").shape[1] > 2 * 40

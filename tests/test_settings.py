@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT, SAMPLES, config, error, grey, halves, load, photo, save
+from helpers import ROOT, SAMPLES, config, error, grey, halves, known, load, photo, save
 
 import segtool
 from segtool import SegtoolError
@@ -149,10 +149,42 @@ def test_doubtful_tables_name_the_cause(text, expected):
         read_groups(Path("g.csv"), FILES)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",file,group\n1,2.png,b\n2,1.png,a\n",
+        "file,group_size,group\n1,5,a\n2,5,b\n",
+        "image,label_path,scene_type\n1,x,a\n2,y,b\n",
+        "C:\\data\\i\\1.png;a\n/mnt/old/i/2.png;b\n",
+    ],
+)
+def test_tables_of_groups_with_misleading_columns(text):
+    Path("g.csv").write_text(text)
+    assert read_groups(Path("g.csv"), [Path("i/1.png"), Path("i/2.png")]) == ["a", "b"]
+
+
+@pytest.mark.parametrize("name", ["007", "0.50", "2024-01-05", "1.5"])
+def test_a_config_keeps_text_as_it_was_typed(cli, name):
+    save("in/a.png", grey(halves()))
+    Path("c.yaml").write_text(
+        f"output:\t{name}\nquiet: true\nsmoothness: 1.0\nclasses: [{{name: 010, mean: 50, std: 05}}]"
+    )
+    assert cli("wavelet-em in -c c.yaml") == ""
+    assert load(f"{name}/a.report.json")["classes"][0]["name"] == "010"
+
+
+def test_the_command_lines_source_of_classes_beats_the_configs(cli):
+    save("in/a.png", grey(halves()))
+    cli("train in -k 2 -o m.segmodel")
+    cli("wavelet-em in -o out --model m.segmodel -c", config(classes=known()))
+    assert error(load("out/a.labels.png"), halves()) == 0
+
+
 @pytest.mark.parametrize("kind", ["gaussian", "mixture", "logistic", "forest", "histograms"])
 def test_version_1_models_still_give_their_labels(kind):
-    labels = segtool.wavelet_em(photo()[::2, ::2], model=FIXTURES / f"v1-{kind}.segmodel").labels
-    assert error(labels, load(FIXTURES / f"v1-{kind}.png")) < 0.02
+    # With no smoothing the labels show what the file holds, whatever the solver's tuning.
+    labels = segtool.wavelet_em(photo()[::2, ::2], model=FIXTURES / f"v1-{kind}.segmodel", smoothness=0).labels
+    assert error(labels, load(FIXTURES / f"v1-{kind}.png")) < 0.002
 
 
 def rewritten(change):

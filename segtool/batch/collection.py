@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
@@ -14,7 +15,7 @@ from segtool import __version__
 from segtool.batch.plan import Job, fingerprint, is_current
 from segtool.batch.pool import processes
 from segtool.batch.run import PROCESS_BYTES, budgeted, remote, saved_model
-from segtool.batch.store import Outcome, Run, explain, fail, store
+from segtool.batch.store import Outcome, Run, covers, explain, fail, store
 from segtool.batch.train import check_bands, check_joint_output, joint_stamp
 from segtool.errors import SegtoolError, UsageError
 from segtool.io import names
@@ -43,7 +44,7 @@ def _group_names(jobs: Sequence[Job], groups: Any) -> list[str]:
 def _examine(settings: Settings, job: Job) -> tuple[str, str]:
     """Why the file cannot be read, or else digests of its pixels and of its files."""
     try:
-        return "", job.checked_scene(settings).digest() + digest(job.content())
+        return "", job.open_whole(settings).scene.digest() + digest(job.content())
     except (SegtoolError, OSError, MemoryError) as error:
         return explain(error), ""
 
@@ -67,6 +68,14 @@ class Collection:
             check_bands(sound)
         for target in filter(None, (self.summary, self.settings.save_model)):
             check_joint_output(target, arguments, jobs, self.settings)
+        if covers(self.summary, jobs) is False and not self.settings.overwrite:
+            raise UsageError(
+                f"{self.summary} describes other images; give --overwrite to replace it, or choose another -o"
+            )
+        if model := self.settings.save_model:
+            outputs = [self.summary, *(job.path(ending) for job in jobs for ending in names.RESULTS)]
+            if os.path.abspath(model) in map(os.path.abspath, outputs):
+                raise UsageError(f"{model} is the name of a result; save the model as FILE.segmodel")
 
     @contextlib.contextmanager
     def _workers(self) -> Iterator[Workers]:

@@ -3,7 +3,8 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,10 +13,17 @@ from segtool.io import names
 from segtool.io.names import fold
 from segtool.io.stamp import read_stamp
 
+PARTNER_WORDS = re.compile(r"[-_. ](masks?|labels?|gt|truth|seg|strokes|scribbles|scores|probs|probabilities)$")
+
 
 class Found(NamedTuple):
     path: Path
     name: Path  # within the folder that was given, less the extension
+    source: Path | None = None  # for a result, the image that it was made from
+
+    @property
+    def related(self) -> list[Path]:
+        return [path.resolve() for path in (self.path, self.source) if path]
 
 
 def _is_own_output(path: Path) -> bool:
@@ -85,27 +93,26 @@ class Partners:
             for end in (len(whole), *starts):
                 self.by_name[fold(whole[:end])].append((whole[end:], path))
 
-    def candidates(self, entry: Found, others: set[str]) -> list[Path]:
-        """`others` holds the folded names of all the inputs; a file goes to the longest name that fits it."""
+    def candidates(self, entry: Found, others: Collection[str] = ()) -> list[Path]:
+        """`others` holds the folded stems of the images beside it; a file goes to the longest that fits it."""
         name, parents = entry.name, entry.path.resolve().parts[: -len(entry.name.parts)]
+
+        def fits(suffix: str, path: Path) -> bool:
+            longer = (fold(name.name + suffix[: word.end()]) for word in re.finditer(r"[^\W_]+", suffix))
+            misfit = suffix.endswith(".labels" if self.option == "--scores" else ".probs")
+            return not misfit and path.resolve() not in entry.related and not any(each in others for each in longer)
+
         # A file given by itself finds its partner under its own folders' names too; an OME-TIFF, without its `.ome`.
-        keys = [
-            Path(*parents[len(parents) - depth :], name).as_posix() for depth in range(min(len(parents) - 1, 4), -1, -1)
-        ]
+        depths = range(min(len(parents) - 1, 4), -1, -1)
+        keys = [Path(*parents[len(parents) - depth :], name).as_posix() for depth in depths]
         for key in (*keys, name.as_posix().removesuffix(".ome")):
-            listed = [
-                (suffix, path)
-                for suffix, path in self.by_name.get(fold(key), [])
-                if path.resolve() != entry.path.resolve()
-                and not any(fold(key + suffix[: m.end()]) in others for m in re.finditer(r"[^\W_]+", suffix))
-                and not suffix.endswith(".labels" if self.option == "--scores" else ".probs")
-            ]
-            if listed:
-                same_case = [(suffix, path) for suffix, path in listed if path.name.startswith(name.name)] or listed
-                return [path for suffix, path in same_case if not suffix] or [path for _, path in same_case]
+            if listed := [pair for pair in self.by_name.get(fold(key), []) if fits(*pair)]:
+                listed = [(suffix, path) for suffix, path in listed if not _is_own_output(path)] or listed
+                listed = [(suffix, path) for suffix, path in listed if path.name.startswith(name.name)] or listed
+                return [path for suffix, path in listed if not suffix] or [path for _, path in listed]
         return []
 
-    def of(self, entry: Found, others: set[str]) -> Path:
+    def of(self, entry: Found, others: Collection[str]) -> Path:
         paths = self.candidates(entry, others)
         if not paths:
             raise UsageError(
@@ -125,14 +132,30 @@ def without_partners(inputs: list[Found], folders: Sequence[Path]) -> list[Found
             taken |= {
                 p.resolve()
                 for entry in inputs
-                for p in partners.candidates(entry, set())
+                for p in partners.candidates(entry)
                 if names.stem(p).name != entry.name.name
             }
     return [entry for entry in inputs if entry.path.resolve() not in taken]
 
 
+def stems_by_folder(entries: Sequence[Found]) -> dict[Path, set[str]]:
+    stems = defaultdict(set)
+    for entry in entries:
+        stems[entry.path.parent].add(fold(entry.name.name))
+    return stems
+
+
 def pair(inputs: list[Found], source: Path | None, option: str) -> list[Path | None]:
     if source is None or not is_folder(source):
         return [source] * len(inputs)
-    partners, others = Partners(source, option), {fold(entry.name.as_posix()) for entry in inputs}
-    return [partners.of(entry, others) for entry in inputs]
+    partners, given = Partners(source, option), stems_by_folder(inputs)
+
+    @cache
+    def beside(folder: Path) -> set[str]:
+        """A file pairs alike by itself and with its folder, so the images that were not given count too."""
+        if folder.resolve().is_relative_to(source.resolve()):  # there, the rest may be the partners
+            return given[folder]
+        stems = (fold(names.stem(path).name) for path in folder.iterdir() if names.is_image(path))
+        return given[folder] | {stem for stem in stems if not PARTNER_WORDS.search(stem)}
+
+    return [partners.of(entry, beside(entry.path.parent)) for entry in inputs]

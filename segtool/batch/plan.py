@@ -10,10 +10,11 @@ from segtool import __version__
 from segtool.batch.find import Found, find_inputs, pair, without_partners
 from segtool.errors import SegtoolError, UsageError
 from segtool.io import names
-from segtool.io.read import Opened, open_image, open_partner
+from segtool.io.partners import open_partner
+from segtool.io.read import Opened, open_image
 from segtool.io.stamp import Stamp, content_digest, digest, read_stamp
 from segtool.marks import Marks, read_marks
-from segtool.scene import Scene
+from segtool.models.model import Model
 from segtool.settings import Settings
 
 DEFAULT_OUTPUT = Path("segtool-out")
@@ -48,41 +49,45 @@ class Job:
     def open(self, settings: Settings) -> Opened:
         image = open_image(self.source, settings)
         if self.mask:
-            image.scene.masks.append(open_partner(self.mask, image.scene, "mask", settings.memory).scene)
+            image.scene.masks.append(open_partner(self.mask, image, "mask", settings.memory).scene)
         return image
 
-    def checked_scene(self, settings: Settings) -> Scene:
-        """The scene, once every pixel has been decoded: a joint fit cannot drop a file halfway."""
+    def open_whole(self, settings: Settings) -> Opened:
+        """The image, once every pixel has been decoded: a joint fit cannot drop a file halfway."""
         if self.problem:
             raise SegtoolError(self.problem)
-        scene = self.open(settings).scene
-        for block in scene.blocks():
-            scene.read(block)
-        return scene
+        image = self.open(settings)
+        for block in image.scene.blocks():
+            image.scene.read(block)
+        return image
 
-    def marks(self, scene: Scene, settings: Settings) -> Marks | None:
+    def marks(self, image: Opened, settings: Settings) -> Marks | None:
         if not self.labels:
             return None
-        labels = open_partner(self.labels, scene, PARTNERS["labels"], settings.memory)
+        labels = open_partner(self.labels, image, PARTNERS["labels"], settings.memory)
         try:
             return replace(read_marks(labels.scene, labels.header.palette, labels.header.lossy), name=str(self.labels))
         except SegtoolError as error:
             raise SegtoolError(f"{self.labels}: {error}") from None
 
     def content(self) -> list[str | None]:
-        return [content_digest(path) if path else None for path in (self.source, self.labels, self.scores, self.mask)]
+        files = (self.source, self.labels, self.scores, self.mask, *names.sidecars(self.source))
+        return [content_digest(path) if path else None for path in files]
 
 
 @cache
-def _model_digest(path: Path, _version: int) -> str:
+def _file_digest(path: Path, _version: int) -> str:
     return content_digest(path)
 
 
+def model_digest(settings: Settings) -> str | None:
+    return settings.model and _file_digest(settings.model, settings.model.stat().st_mtime_ns)
+
+
 def fingerprint(command: str, settings: Settings, content: object) -> str:
-    model = settings.model and _model_digest(settings.model, settings.model.stat().st_mtime_ns)
     shaping = settings.as_dict(command, result_only=True)
     shaping.pop("groups", None)  # each image's group is part of the content
-    return digest([__version__, command, shaping, model, content])
+    return digest([__version__, command, shaping, model_digest(settings), content])
 
 
 def _label_ending(image: Opened, settings: Settings) -> str:
@@ -96,12 +101,14 @@ def _label_ending(image: Opened, settings: Settings) -> str:
     return "labels.tif" if stacked or image.streamed or image.geometry.geotags else "labels.png"
 
 
-def _inspected(job: Job, settings: Settings) -> Job:
+def _inspected(job: Job, settings: Settings, model: Model | None) -> Job:
     try:
         image = job.open(settings)
+        if model:
+            model.check(image.scene.bands)
         for key in ("labels", "scores"):
             if path := getattr(job, key):
-                open_partner(path, image.scene, PARTNERS[key], settings.memory)
+                open_partner(path, image, PARTNERS[key], settings.memory)
         ending = {"probs": names.PROBS, "overlay": names.OVERLAY, "report": names.REPORT}
         endings = tuple(ending.get(kind) or _label_ending(image, settings) for kind in settings.write)
     except SegtoolError as error:
@@ -116,12 +123,12 @@ def _inspected(job: Job, settings: Settings) -> Job:
     )
 
 
-def make_jobs(arguments: Sequence[Path], settings: Settings, folder: Path) -> list[Job]:
+def make_jobs(arguments: Sequence[Path], settings: Settings, folder: Path, model: Model | None = None) -> list[Job]:
     given = [path for key in PARTNERS if (path := getattr(settings, key))]
     inputs: list[Found] = without_partners(find_inputs(arguments, given), given)
     partners = zip(*(pair(inputs, getattr(settings, key), f"--{key}") for key in PARTNERS), strict=True)
     jobs = (Job(entry.path, entry.name, folder / entry.name, *own) for entry, own in zip(inputs, partners, strict=True))
-    return [_inspected(job, settings) for job in jobs]
+    return [_inspected(job, settings, model) for job in jobs]
 
 
 def check_folder(folder: Path) -> None:
@@ -135,7 +142,8 @@ def check_folder(folder: Path) -> None:
 def check_replaceable(target: Path, stamp: Stamp, overwrite: bool) -> None:
     if target.is_dir():
         raise UsageError(f"{target} is a folder; move it or choose another -o")
-    if not overwrite and target.exists() and (found := read_stamp(target) or Stamp("", "")).source != stamp.source:
+    holds_something = target.exists() and target.stat().st_size > 0
+    if not overwrite and holds_something and (found := read_stamp(target) or Stamp("", "")).source != stamp.source:
         origin = f"from {found.source}" if found.source else "by another program"
         raise UsageError(f"{target} was made {origin}; give --overwrite to replace it, or choose another -o")
 
@@ -147,9 +155,8 @@ def check_outputs(jobs: Sequence[Job], settings: Settings) -> None:
         check_folder(folder)
     for job in jobs:
         if (other := owners.setdefault(job.base, job)) is not job:
-            raise UsageError(
-                f"{other.source} and {job.source} would share {job.base}.*; rename one, or give their common folder"
-            )
+            remedy = "rename one" + ", or give their common folder" * (other.source.parent != job.source.parent)
+            raise UsageError(f"{other.source} and {job.source} would share {job.base}.*; {remedy}")
         stamp = job.stamp()
         for ending in names.RESULTS:
             target = job.path(ending)

@@ -11,11 +11,13 @@ from itertools import islice
 from pathlib import Path
 
 from segtool.batch.plan import DEFAULT_OUTPUT, PARTNERS, Job, check_outputs, fingerprint, is_current, make_jobs
-from segtool.batch.store import Outcome, Run, explain, fail, remove_stale, store
+from segtool.batch.store import Outcome, Run, covers, explain, fail, remove_stale, store
 from segtool.errors import SegtoolError, UsageError
+from segtool.io import names
 from segtool.io.atomic import discard_abandoned
-from segtool.io.read import Opened, open_partner
-from segtool.models.model import Model
+from segtool.io.partners import open_partner
+from segtool.io.read import Opened
+from segtool.models.model import Model, known_model
 from segtool.result import Segmentation
 from segtool.settings import DP, HDP, Settings
 from segtool.workers import Progress, Workers, usable_cores
@@ -45,10 +47,10 @@ def plan(arguments: Sequence[Path], run: Run) -> tuple[list[Job], Run]:
         files = {key: getattr(settings, key) for key in (*PARTNERS, "model", "output")}
         settings = replace(settings, **{key: Path(os.path.abspath(path)) for key, path in files.items() if path})  # type: ignore[arg-type]
     try:
-        saved_model(settings)
+        model = known_model(settings.classes) if isinstance(settings.classes, tuple) else saved_model(settings)
     except SegtoolError as error:
         raise UsageError(str(error)) from None
-    jobs = make_jobs(arguments, settings, settings.output)
+    jobs = make_jobs(arguments, settings, settings.output, model)
     check_outputs(jobs, settings)
     return jobs, Run(run.command, settings)
 
@@ -62,8 +64,8 @@ def _fit(job: Job, run: Run, image: Opened, workers: Workers) -> Segmentation:
         return dirichlet.applied(scene, model, settings) if model else dirichlet.prepare(scene, settings, workers)
     from segtool.methods import wavelet_em
 
-    scores = open_partner(job.scores, scene, PARTNERS["scores"], settings.memory).scene if job.scores else None
-    return wavelet_em.prepare(scene, settings, workers, job.marks(scene, settings), scores, saved_model(settings))
+    scores = open_partner(job.scores, image, PARTNERS["scores"], settings.memory).scene if job.scores else None
+    return wavelet_em.prepare(scene, settings, workers, job.marks(image, settings), scores, saved_model(settings))
 
 
 def segment(run: Run, workers: Workers, job: Job) -> Outcome:
@@ -159,6 +161,8 @@ def run_jobs(jobs: Sequence[Job], run: Run, progress: Progress | None = None) ->
     with remote(jobs, settings) as cluster:
         yield from (fail(job, job.problem, settings) for job in jobs if job.problem)
         sound = [job for job in jobs if not job.problem]
+        if covers(summary := settings.output / names.COLLECTION, sound):  # its images are about to get other classes
+            summary.unlink(missing_ok=True)
         small = [job for job in sound if not job.streamed and (cluster or job.pixels < LARGE_PIXELS)]
         if not cluster and min(len(small), budgeted(settings, PROCESS_BYTES)) < 2:
             small = []

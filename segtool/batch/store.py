@@ -1,21 +1,23 @@
 """Writing one input's results, or the cause of its failure."""
 
 import contextlib
+import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from segtool import __version__
-from segtool.batch.plan import Job, check_replaceable
+from segtool.batch.plan import Job, check_replaceable, model_digest
 from segtool.classes import palette_of
 from segtool.errors import SegtoolError
 from segtool.io import names
 from segtool.io.atomic import drafts, json_text, write_text
 from segtool.io.overlay import Overlay
 from segtool.io.read import IN_MEMORY, Opened
-from segtool.io.stamp import read_stamp
+from segtool.io.stamp import Stamp, read_stamp
 from segtool.io.write import MapWriter, save_png
 from segtool.models.moments import Moments
 from segtool.result import Segmentation, Tally, Wanted
@@ -55,6 +57,25 @@ def remove_stale(job: Job, fingerprint: str, overwrite: bool = False) -> None:
                 path.unlink(missing_ok=True)
 
 
+def _stamp(job: Job, run: Run, fitted: Segmentation, fingerprint: str) -> Stamp:
+    ids = "shared" if run.command == HDP else "discovered"
+    if fitted.details["mode"] in ("supervised", "semi-supervised"):  # a model's classes may have been discovered
+        ids = "shared" if fitted.model and fitted.model.discovered else "given"
+    fit = (model_digest(run.settings) or fingerprint)[:32] if ids == "shared" else ""
+    return job.stamp(fingerprint)._replace(ids=ids, classes=fitted.ids.tolist(), fit=fit)
+
+
+def covers(summary: Path, jobs: Iterable[Job]) -> bool | None:
+    """Whether a collection.json describes any of these inputs; None if there is no such file of segtool's."""
+    with contextlib.suppress(OSError):  # another run may remove it meanwhile
+        if read_stamp(summary):
+            groups = json.loads(summary.read_bytes())["groups"].values()
+            return not {name for group in groups for name in group["images"]}.isdisjoint(
+                j.name.as_posix() for j in jobs
+            )
+    return None
+
+
 def store(
     job: Job,
     run: Run,
@@ -78,13 +99,7 @@ def store(
         overlay.take(block)
         tally.take(block)
 
-    found = "shared" if run.command == HDP else "discovered"
-    if fitted.details["mode"] in ("supervised", "semi-supervised"):  # a model's classes may have been discovered
-        found = "shared" if fitted.model and fitted.model.discovered else "given"
-    stamp, palette = (
-        job.stamp(fingerprint())._replace(ids=found, classes=fitted.ids.tolist()),
-        palette_of(fitted.classes),
-    )
+    stamp, palette = _stamp(job, run, fitted, fingerprint()), palette_of(fitted.classes)
     report: dict[str, Any] = tally.report() if asked.statistics else {"notes": list(fitted.details.get("notes", []))}
     with drafts() as pending:
         if labels:

@@ -55,12 +55,13 @@ def train(arguments: Sequence[Path], jobs: Sequence[Job], settings: Settings, pr
     scenes, marks = [], []
     for job in jobs:
         try:
-            scenes.append(job.checked_scene(settings))
+            image = job.open_whole(settings)
         except SegtoolError as error:
             raise SegtoolError(f"{job.source}: {error}") from None
+        scenes.append(image.scene)
         if len(jobs) > 1:
-            scenes[-1].release()
-        if labels := job.marks(scenes[-1], settings):
+            image.scene.release()
+        if labels := job.marks(image, settings):
             labels.scene.release()
             marks.append(labels)
     fit = wavelet_em.train(

@@ -14,7 +14,11 @@ PATH = click.Path(path_type=Path)
 @click.command()
 @click.argument("results", type=PATH)
 @click.argument("truth", type=PATH)
-@click.option("--unlabelled", metavar="N", help="A truth value to leave out; by default every value is a class.")
+@click.option(
+    "--unlabelled",
+    metavar=UNLABELLED.metavar,
+    help="A truth value or colour to leave out; by default every value is a class.",
+)
 @click.option(
     "--match",
     type=click.Choice(["auto", "image", "collection", "none"], case_sensitive=False),
@@ -37,12 +41,12 @@ def evaluate(
     from segtool.io.atomic import json_text
     from segtool.judge import evaluation, tables
 
-    scores = evaluation.evaluate(
-        results, truth, None if ignored == "none" else ignored, match, axes and AXES.read("axes", axes)
-    )
+    scores = evaluation.evaluate(results, truth, ignored, match, axes and AXES.read("axes", axes))
     click.echo(
         json_text(scores) if as_json else tables.scores_csv(scores) if as_csv else tables.scores_table(scores), nl=False
     )
+    for note in scores["notes"] if not as_json else ():
+        say(f"Note: {note}")
     for failure in scores["failures"]:
         say(f"Failed: {failure}")
     return int(bool(scores["failures"]))

@@ -11,6 +11,8 @@ from segtool import config
 from segtool.settings import Declaration, Settings, checked, declarations, resolve
 from segtool.values import FLAG
 
+CLASS_SOURCES = ("classes", "model", "scores")  # one choice, made three ways
+
 
 class Declared(click.ParamType):
     """Passes text on to the settings' own checks, and offers their words to the shell."""
@@ -54,16 +56,15 @@ def parameters(command: str) -> Iterable[click.Parameter]:
     )
     yield click.Option(["--set", "assigned"], multiple=True, metavar="KEY=VALUE", help="One setting, as in a config.")
     yield click.Option(["--print-config"], is_flag=True, help="Print the effective settings as YAML, and stop.")
-    yield click.Option(["-q", "--quiet"], is_flag=True, help="Print only failures.")
-    yield click.Option(["-v", "--verbose"], is_flag=True, help="Print a line for each file.")
 
 
 def settings_from(
     command: str, config_file: Path | None, assigned: tuple[str, ...], options: dict[str, Any]
 ) -> Settings:
     """Defaults, then the file, then the command line."""
-    given = config.load(command, config_file) if config_file else {}
-    given |= config.assignments(command, assigned)
-    return resolve(
-        command, given | checked(command, {key: value for key, value in options.items() if value is not None})
-    )
+    saved = config.load(command, config_file) if config_file else {}
+    typed = config.assignments(command, assigned)
+    typed |= checked(command, {key: value for key, value in options.items() if value is not None})
+    if any(typed.get(key) is not None for key in CLASS_SOURCES):
+        saved = {key: value for key, value in saved.items() if key not in CLASS_SOURCES}
+    return resolve(command, saved | typed)

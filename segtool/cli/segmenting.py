@@ -29,19 +29,23 @@ SUMMARIES = {
 }
 
 
-def _show_plan(jobs: Sequence["Job"], targets: bool) -> int:
+def _show_plan(jobs: Sequence["Job"], command: str, settings: Settings) -> int:
+    from segtool.batch.plan import fingerprint, is_current
+
     for job in jobs:
-        partners = "".join(f", with {path}" for path in job.files[1:])
-        outputs = f" -> {', '.join(str(job.path(ending)) for ending in job.endings)}" if targets else ""
-        click.echo(
-            f"{job.source}: would fail: {job.problem}"
-            if job.problem
-            else f"{job.source}: {job.summary}{partners}{outputs}"
-        )
+        line = job.summary + "".join(f", with {path}" for path in job.files[1:])
+        if job.problem:
+            line = f"would fail: {job.problem}"
+        elif settings.resume and is_current(job, fingerprint(command, settings, job.content())):
+            line += ", up to date"
+        elif command != TRAIN:
+            line += f" -> {', '.join(str(job.path(ending)) for ending in job.endings)}"
+        click.echo(f"{job.source}: {line}")
     return int(any(job.problem for job in jobs))
 
 
-def _follow(outcomes: Iterable["Outcome"], total: int, folder: Path, quiet: bool, verbose: bool) -> int:
+def _follow(outcomes: Iterable["Outcome"], total: int, settings: Settings) -> int:
+    quiet = settings.quiet
     bar, failures, skipped = Bar("file", quiet), [], 0
     for done, outcome in enumerate(outcomes, 1):
         bar(done, total)
@@ -50,7 +54,7 @@ def _follow(outcomes: Iterable["Outcome"], total: int, folder: Path, quiet: bool
             failures.append(f"{outcome.job.source}: {outcome.problem}")
         for note in () if quiet else outcome.notes:
             say(f"{outcome.job.source}: {note}")
-        if verbose and not outcome.problem:
+        if settings.verbose and not outcome.problem:
             say(
                 f"{outcome.job.source}: {outcome.job.summary}; "
                 + ("up to date" if outcome.skipped else f"{outcome.seconds:.2f} s")
@@ -64,16 +68,17 @@ def _follow(outcomes: Iterable["Outcome"], total: int, folder: Path, quiet: bool
             "skipped as up to date": skipped,
             "failed": len(failures),
         }
-        say(f"{', '.join(f'{n} {what}' for what, n in tallies.items() if n)}; see {folder}")
+        say(f"{', '.join(f'{n} {what}' for what, n in tallies.items() if n)}; see {settings.output}")
     return int(bool(failures))
 
 
-def _train(inputs: Sequence[Path], settings: Settings, quiet: bool) -> int:
+def _train(inputs: Sequence[Path], settings: Settings) -> int:
     from segtool.batch.train import plan_training, train
 
+    quiet = settings.quiet
     jobs = plan_training(inputs, settings)
     if settings.dry_run:
-        return _show_plan(jobs, targets=False)
+        return _show_plan(jobs, TRAIN, settings)
     model, details, _ = train(inputs, jobs, settings, Bar("step", quiet))
     for note in () if quiet else details.get("notes", ()):
         say(note)
@@ -89,11 +94,10 @@ def _invoke(
     config_file: Path | None,
     assigned: tuple[str, ...],
     print_config: bool,
-    quiet: bool,
-    verbose: bool,
     **options: Any,
 ) -> int:
     settings = settings_from(command, config_file, assigned, options)
+    quiet = settings.quiet
     if print_config:
         click.echo(config.dump(settings.as_dict(command)), nl=False)
         return 0
@@ -108,7 +112,7 @@ def _invoke(
     gc.enable()
     jit.compile_listeners[:] = [] if quiet else [announce_compiling]
     if command == TRAIN:
-        return _train(inputs, settings, quiet)
+        return _train(inputs, settings)
     jobs, run = plan(inputs, Run(command, settings))
     if command == HDP:
         from segtool.batch.collection import Collection
@@ -117,8 +121,8 @@ def _invoke(
     else:
         execute = partial(run_jobs, jobs, run)
     if settings.dry_run:
-        return _show_plan(jobs, targets=True)
-    return _follow(execute(Bar("step", quiet)), len(jobs), run.settings.output, quiet, verbose)
+        return _show_plan(jobs, command, run.settings)
+    return _follow(execute(Bar("step", quiet)), len(jobs), run.settings)
 
 
 def commands() -> list[click.Command]:

@@ -10,6 +10,9 @@ from segtool.errors import SegtoolError
 from segtool.io.header import Geometry, Header
 from segtool.io.lazy import Chunked, Raw, Whole
 
+_ROLES = {"T": "t time", "C": "c channel band", "Z": "z", "Y": "y lat latitude", "X": "x lon longitude"}
+ZARR_ROLES = {name: role for role, names in _ROLES.items() for name in names.split()}
+
 
 def read_npy(path: Path, indices: bool) -> Header:
     mapped = np.load(path, mmap_mode="r", allow_pickle=False)
@@ -74,21 +77,11 @@ def _decode_zarr(path: Path, place: tuple[int, ...] | None = None) -> np.ndarray
 
 def read_zarr(path: Path, indices: bool) -> Header:
     array, names, geometry = _zarr(path, path.stat().st_mtime_ns)
-    roles = {
-        "t": "T",
-        "time": "T",
-        "c": "C",
-        "channel": "C",
-        "band": "C",
-        "z": "Z",
-        "y": "Y",
-        "lat": "Y",
-        "x": "X",
-        "lon": "X",
-    }
-    axes = "".join(roles.get(str(name).lower(), "?") for name in names or "?")
+    axes = "".join(ZARR_ROLES.get(str(name).lower(), "?") for name in names or "?")
+    # xarray keeps its nodata in an attribute, or in format 2 as the fill value, for which 0 is zarr's own default.
+    fill = array.attrs.get("_FillValue", ("_ARRAY_DIMENSIONS" in array.attrs and array.fill_value) or None)
+    nodata = (float(fill),) if isinstance(fill, int | float | np.number) and np.isfinite(fill) else ()
     decode = partial(_decode_zarr, path)
     windowed = Chunked(decode, array.shape, array.dtype, array.chunks)
-    return Header(
-        "Zarr", Whole(decode, array.shape, array.dtype), None if "?" in axes else axes, windowed, geometry=geometry
-    )
+    whole = Whole(decode, array.shape, array.dtype)
+    return Header("Zarr", whole, None if "?" in axes else axes, windowed, nodata=nodata, geometry=geometry)

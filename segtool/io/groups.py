@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,6 +15,8 @@ from segtool.io import names
 
 MAX_BYTES = 64 * 2**20
 GROUP_HEADINGS = ("group", "category", "class", "folder", "condition", "label", "type")
+FILE_HEADINGS = ("file", "image", "path", "name")
+Table = list[tuple[int, list[str]]]  # each row with its line number
 
 
 def _tails(path: Path) -> list[str]:
@@ -29,62 +32,83 @@ def _key(cell: str) -> str:
     return names.fold("/".join(part for part in cell.replace("\\", "/").split("/") if part not in ("", ".", "..")))
 
 
-def _rows(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
+def _shortened(cell: str) -> list[str]:
+    """The cell, and if it is a full path, perhaps of another machine, the same with ever fewer of its folders."""
+    parts = _key(cell).split("/")
+    absolute = cell.startswith(("/", "\\", "~")) or parts[0].endswith(":")
+    return ["/".join(parts[start:]) for start in range(len(parts) if absolute else 1)]
+
+
+def _rows(text: str, delimiter: str) -> Table:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     return [(reader.line_num, [cell.strip().strip("\0") for cell in row]) for row in reader]
 
 
+def _headed(above: list[list[str]], columns: Sequence[int], headings: Sequence[str]) -> int | None:
+    """The column under the first of `headings`; failing that, under one that begins or ends with such a word."""
+    cells = [(i, names.fold(row[i]).strip("#: ")) for row in above for i in columns if i < len(row)]
+    for pattern in ("{}s?([ _-]?(name|id))?", r"{}(?![ _-]?(size|count|path|file)).*|.*[ _-]{}"):
+        for word in headings:
+            for i, cell in cells:
+                if re.fullmatch(pattern.format(word, word), cell):
+                    return i
+    return None
+
+
 def _group_column(path: Path, rows: list[list[str]], above: list[list[str]], column: int) -> int:
     others = sorted({i for row in rows for i, cell in enumerate(row) if cell} - {column})
-    headings = [
-        (word, i)
-        for word in GROUP_HEADINGS
-        for row in above
-        for i in others
-        if i < len(row) and names.fold(row[i]).startswith(word)
-    ]
-    if headings or len(others) == 1:
-        return headings[0][1] if headings else others[0]
+    if (headed := _headed(above, others, GROUP_HEADINGS)) is not None or len(others) == 1:
+        return others[0] if headed is None else headed
     if not others:
         raise UsageError(f"{path}: no row has a category; write rows of `file,group`")
     raise UsageError(f"{path}: cannot tell which column is the category; head it `group`")
 
 
-def read_groups(path: Path, files: Sequence[Path]) -> list[str]:
-    """Each file's category. The columns are found by what they hold, so titles, headers and order do not matter."""
+def _readings(path: Path) -> list[Table]:
+    """The file's rows under each separator."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise UsageError(f"{path}: larger than the {MAX_BYTES >> 20} MiB that a table of groups may be")
         text = str(from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best() or "")
-        tables = [_rows(text, delimiter) for delimiter in ",;\t| "]
+        return [_rows(text, delimiter) for delimiter in ",;\t| "]
     except (OSError, csv.Error) as error:
-        raise UsageError(
-            f"{path}: {getattr(error, 'strerror', error)}; --groups takes image, folder or a CSV file"
-        ) from None
+        cause = getattr(error, "strerror", error)
+        raise UsageError(f"{path}: {cause}; --groups takes image, folder or a CSV file") from None
+
+
+def read_groups(path: Path, files: Sequence[Path]) -> list[str]:
+    """Each file's category. The columns are found by what they hold, so titles, headers and order do not matter."""
     owners = defaultdict(list)
     for number, source in enumerate(files):
         for tail in _tails(source.absolute()):
             owners[tail].append(number)
 
-    def named(table: list[tuple[int, list[str]]], column: int) -> list[tuple[int, list[str]]]:
-        return [(line, row) for line, row in table if len(row) > max(column, 1) and _key(row[column]) in owners]
+    def owned(cell: str) -> list[int]:
+        return next((owners[key] for key in _shortened(cell) if key in owners), [])
 
-    options = [
-        (table, column) for table in tables for column in range(max((len(row) for _, row in table[:200]), default=0))
-    ]
-    table, column = max(
-        options, key=lambda option: len({_key(row[option[1]]) for _, row in named(*option)}), default=([], 0)
-    )
-    rows = named(table, column)
+    def split(table: Table, column: int) -> tuple[Table, list[list[str]]]:
+        """The rows that name an input in this column, and those above them."""
+        named = [(line, row) for line, row in table if len(row) > max(column, 1) and owned(row[column])]
+        return named, [row for line, row in table if named and line < named[0][0]]
+
+    def merit(option: tuple[Table, int]) -> tuple[int, bool, bool]:
+        """Row numbers can match numbered files too, so a heading or an extension breaks a tie."""
+        (named, above), column = split(*option), option[1]
+        cells = {_key(row[column]) for _, row in named}
+        return len(cells), _headed(above, [column], FILE_HEADINGS) is not None, any("." in cell for cell in cells)
+
+    options = [(table, i) for table in _readings(path) for i in range(max((len(r) for _, r in table[:200]), default=0))]
+    table, column = max(options, key=merit, default=([], 0))
+    rows, above = split(table, column)
     if not rows:
-        raise UsageError(f"{path}: no row names an input; write rows of `file,group`, such as `{files[0].name},forest`")
-    at = _group_column(path, [row for _, row in rows], [row for line, row in table if line < rows[0][0]], column)
+        raise UsageError(f"{path}: no row names an input; write rows such as `{files[0].name},forest`, in UTF-8")
+    at = _group_column(path, [row for _, row in rows], above, column)
     found: dict[int, str] = {}
     spellings: dict[str, str] = {}
     for line, row in rows:
-        matches = owners[_key(row[column])]
+        matches = owned(row[column])
         if len(matches) > 1:
             matches = [
                 m

@@ -16,6 +16,7 @@ class Geometry:
     geotags: list[tuple[Any, ...]] = field(default_factory=list)
     nifti: Any = None  # the input's header
     ome: bool = False
+    transform: np.ndarray | None = None  # 2 x 3, from a pixel corner's (column, row, 1) to map coordinates
 
 
 @dataclass
@@ -25,6 +26,7 @@ class Header:
     axes: str | None  # None where the file does not say
     windowed: Any = None  # the same pixels, read by window, if the format allows
     alpha: bool = False
+    colour: bool = False  # its bands are known to be red, green and blue
     nodata: tuple[float, ...] = ()
     mask: Any = None  # a (y, x) array stored beside the image
     palette: np.ndarray | None = None  # (256, 4), when indices were asked for

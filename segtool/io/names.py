@@ -26,6 +26,15 @@ def is_image(path: Path) -> bool:
     return extension(path) in PICTURES | PNM | TIFFS | ARRAYS
 
 
+def sidecars(path: Path, *kinds: str) -> list[Path]:
+    """The files beside an image that GIS programs read with it, of the given kinds or of all."""
+    world = (f"{path.suffix[:2]}{path.suffix[-1:]}w", f"{path.suffix}w", ".wld")
+    endings = {"aux": [f"{path.suffix}.aux.xml"], "mask": [f"{path.suffix}.msk"], "system": [".prj", ".PRJ"]}
+    endings["world"] = [case(ending) for ending in world for case in (str.lower, str.upper)]
+    beside = (path.with_name(path.stem + ending) for kind in kinds or endings for ending in endings[kind])
+    return [file for file in beside if path.suffix and file.is_file()]
+
+
 def is_zarr(path: Path) -> bool:
     return any((path / marker).is_file() for marker in ("zarr.json", ".zarray", ".zgroup"))
 

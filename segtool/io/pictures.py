@@ -77,10 +77,27 @@ def _layout(image: Any, chunks: dict[bytes, bytes], indices: bool) -> tuple[str,
     )
     if deep_ppm or (image.format == "JPEG2000" and image.mode in ("LA", "RGB", "RGBA")):
         return "", True, len(image.mode), transparent
+    # A GIF always has a palette, and packs greys into it in any order.
+    if (
+        indices
+        and image.format == "GIF"
+        and image.mode == "P"
+        and not transparent
+        and not np.ptp(_palette(image)[:, :3], axis=1).any()
+    ):
+        return "L", False, 1, False
     if (indices and image.mode == "P") or (image.mode in ("1", "L", "I", "I;16", "F") and not transparent):
         return image.mode, False, 1, False
     mode = ("L" if image.mode in ("1", "L", "LA") else "RGB") + "A" * transparent
     return mode, False, len(mode), transparent
+
+
+def _is_lossy_webp(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(12)
+        while len(head := file.read(8)) == 8 and head[:4] not in (b"VP8 ", b"VP8L"):
+            file.seek((int.from_bytes(head[4:], "little") + 1) // 2 * 2, 1)
+    return head[:4] == b"VP8 "
 
 
 def _georeference_jp2(path: Path, header: Header) -> None:
@@ -115,7 +132,8 @@ def read_header(path: Path, indices: bool) -> Header:
         array = Whole(partial(_decode, path, mode, deep, stored, orientation), shape, dtype)
         header = Header(image.format, array, "".join("TYXC"[i] for i in kept), alpha=alpha)
         header.palette = _palette(image) if mode == "P" else None
-        header.lossy = image.format in ("JPEG", "MPO")
+        header.colour = bands >= 3
+        header.lossy = image.format in ("JPEG", "MPO") or (image.format == "WEBP" and _is_lossy_webp(path))
         dpi = tuple(map(float, image.info.get("dpi", (0, 0))))
         header.geometry = Geometry(dpi=upright_shape(dpi, orientation, 0) if min(dpi) > 0 else None)  # type: ignore[arg-type]
         if orientation in range(2, 9):

@@ -17,6 +17,7 @@ class Stamp(NamedTuple):
     # So that a label map can be judged without its report:
     ids: str = ""  # "given", "shared" or "discovered"
     classes: Sequence[int] = ()
+    fit: str = ""  # for shared ids: maps with the same value here use the same classes
 
     @classmethod
     def of(cls, source: Path, output: Path, fingerprint: str = "") -> "Stamp":

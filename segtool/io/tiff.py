@@ -1,5 +1,6 @@
 """TIFF in its dialects: OME, ImageJ, GeoTIFF, BigTIFF; planar, tiled or striped."""
 
+import itertools
 import logging
 import math
 from functools import lru_cache, partial
@@ -11,51 +12,43 @@ import tifffile
 from tifffile import EXTRASAMPLE, PHOTOMETRIC, RESUNIT
 
 from segtool.errors import SegtoolError
+from segtool.io import geotags
 from segtool.io.header import Geometry, Header, upright, upright_shape
 from segtool.io.lazy import Chunked, Raw, Whole
 
-PIXEL_SCALE, TRANSFORMATION, GDAL_NODATA = 33550, 34264, 42113
-GEOTAGS = (PIXEL_SCALE, 33922, TRANSFORMATION, 34735, 34736, 34737, 50844)
-MICRONS = {"nm": 1e-3, "µm": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
+MICRONS = {"pm": 1e-6, "Å": 1e-4, "nm": 1e-3, "µm": 1.0, "mm": 1e3, "cm": 1e4, "dm": 1e5, "m": 1e6, "in": 25400.0}
+UNITS_AN_INCH = {RESUNIT.INCH: 1, RESUNIT.CENTIMETER: 2.54, RESUNIT.MILLIMETER: 25.4, RESUNIT.MICROMETER: 25400}
 
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # it logs what it works around
 
 
 def _unit(name: str) -> str:
-    return "µm" if name.lower() in ("um", "micron", "microns", "\\u00b5m", "\u03bcm") else name
+    return "µm" if name.lower() in ("um", "micron", "microns", "\\u00b5m", "\u03bcm") else name.replace("\u212b", "Å")
 
 
-def _geometry(file: Any) -> Geometry:
-    page, geometry = file.pages.first, Geometry(ome=file.is_ome)
-    tags = page.tags
-    geometry.geotags = [(tag.code, tag.dtype, tag.count, tag.value, True) for tag in tags if tag.code in GEOTAGS]
-    across, down = page.resolution if "XResolution" in tags else (0, 0)
-    if min(across, down) > 0 and page.resolutionunit in (RESUNIT.INCH, RESUNIT.CENTIMETER):
-        inch = 2.54 if page.resolutionunit == RESUNIT.CENTIMETER else 1
+def _ome_size(document: str) -> tuple[float, ...] | None:
+    """In microns, along z, y and x."""
+    from xml.etree import ElementTree
+
+    pixels = next(e.attrib for e in ElementTree.fromstring(document).iter() if e.tag.endswith("Pixels"))
+    sizes = {
+        axis: float(pixels[key]) * MICRONS[unit]
+        for axis in "XYZ"
+        if (key := f"PhysicalSize{axis}") in pixels and (unit := _unit(pixels.get(f"{key}Unit", "µm"))) in MICRONS
+    }
+    return tuple(sizes.get(axis, sizes["X"]) for axis in "ZYX") if "X" in sizes else None
+
+
+def _geometry(file: Any, page: Any) -> Geometry:
+    geometry = Geometry(ome=file.is_ome)
+    geotags.read_tags(page, geometry)
+    across, down = page.resolution if "XResolution" in page.tags else (0, 0)
+    if min(across, down) > 0 and (inch := UNITS_AN_INCH.get(page.resolutionunit)):
         geometry.dpi = across * inch, down * inch
-    if PIXEL_SCALE in tags or TRANSFORMATION in tags:
-        m = tags.valueof(TRANSFORMATION)
-        x, y = (math.hypot(m[0], m[4]), math.hypot(m[1], m[5])) if m else map(abs, tags.valueof(PIXEL_SCALE)[:2])
-        keys = page.geotiff_tags or {}
-        geometry.size = x, y, x
-        geometry.unit = (
-            "degree"
-            if keys.get("GTModelTypeGeoKey") == 2
-            else "m"
-            if keys.get("ProjLinearUnitsGeoKey") == 9001
-            else "map unit"
-        )
-    elif file.is_ome:
-        from xml.etree import ElementTree
-
-        pixels = next(e.attrib for e in ElementTree.fromstring(file.ome_metadata).iter() if e.tag.endswith("Pixels"))
-        sizes = {
-            axis: float(pixels[key]) * MICRONS.get(_unit(pixels.get(f"{key}Unit", "µm")), 1)
-            for axis in "XYZ"
-            if (key := f"PhysicalSize{axis}") in pixels
-        }
-        if "X" in sizes:
-            geometry.size, geometry.unit = tuple(sizes.get(axis, sizes["X"]) for axis in "ZYX"), "µm"
+    if geometry.size:
+        return geometry
+    if file.is_ome and (size := _ome_size(file.ome_metadata)):
+        geometry.size, geometry.unit = size, "µm"
     elif file.is_imagej and {"unit", "spacing"} & file.imagej_metadata.keys():
         y, x = 1 / (down or 1), 1 / (across or 1)
         geometry.size = abs(float(file.imagej_metadata.get("spacing", 1))) or x, y, x
@@ -65,7 +58,7 @@ def _geometry(file: Any) -> Geometry:
 
 def embedded_geometry(stream: Any) -> Geometry:
     with tifffile.TiffFile(stream) as file:
-        return _geometry(file)
+        return _geometry(file, file.pages.first)
 
 
 def _decode(path: Path, members: list[int], samples: int, convert: str, orientation: int, y: int) -> np.ndarray:
@@ -85,12 +78,26 @@ def _decode(path: Path, members: list[int], samples: int, convert: str, orientat
     return upright(pixels, orientation, y)
 
 
+def _hides_nan(page: Any) -> bool:
+    return bool(page.compression == tifffile.COMPRESSION.LERC and page.dtype.kind == "f")
+
+
+def _decode_lerc(decode: Any, data: bytes, segment: int) -> tuple[np.ndarray]:
+    """LERC keeps NaN in a mask, which tifffile drops."""
+    import imagecodecs
+
+    pixels, valid = decode(data, segment)[0], imagecodecs.lerc_decode(data, masks=True)[1]
+    return (pixels if valid is None else np.where(np.reshape(valid, (*pixels.shape[:3], -1)), pixels, np.nan),)
+
+
 @lru_cache(8)
 def _pages(path: Path, member: int, _version: int) -> tuple[Any, list[Any]]:
     file: Any
     with tifffile.TiffFile(path) as file:
         series = file.series[member]
         layout = [(page.dataoffsets, page.databytecounts) for page in series.pages]
+        if _hides_nan(series.keyframe):
+            return partial(_decode_lerc, series.keyframe.decode), layout
         return partial(series.keyframe.decode, jpegtables=series.keyframe.jpegtables), layout
 
 
@@ -141,8 +148,7 @@ def _roles(axes: str, file: Any) -> str | None:
     return "".join("C" if axis in "CSE" else axis if axis in "ZYX" else "T" for axis in axes)
 
 
-def _refuse_truncated(file: Any) -> None:
-    page = file.pages.first
+def _refuse_truncated(file: Any, page: Any) -> None:
     stored = sum(page.databytecounts)
     beyond = any(
         at + count > file.filehandle.size
@@ -157,45 +163,77 @@ def _refuse_truncated(file: Any) -> None:
         )
 
 
+def _conversion(file: Any, page: Any, indices: bool) -> str:
+    if page.photometric == PHOTOMETRIC.SEPARATED and page.samplesperpixel == 4:
+        return "cmyk"
+    if indices or file.is_imagej:  # ImageJ's palettes are for display; the stored values are the measurements
+        return ""
+    if page.photometric == PHOTOMETRIC.PALETTE:
+        return "palette"
+    booleans = file.is_shaped and page.bitspersample == 1  # tifffile marks them all as white-is-zero
+    return "invert" if page.photometric == PHOTOMETRIC.MINISWHITE and not (page.extrasamples or booleans) else ""
+
+
+def _is_opacity(array: Any, samples: int, y: int) -> bool:
+    """Whether the last band is mostly clear or of one value. GDAL and tifffile tag any fourth band as alpha."""
+    found = []
+    for corner in itertools.product(*(range(0, n, -(-n // 3)) for n in array.shape[y : y + 2])):
+        index = [slice(0, 1)] * len(array.shape)
+        index[y : y + 2], index[samples] = (slice(at, at + 64) for at in corner), slice(array.shape[samples] - 1, None)
+        found.append(array[tuple(index)].ravel())
+    values = np.concatenate(found)
+    counts = np.unique(values[values != 0], return_counts=True)[1]
+    return bool(2 * counts.max(initial=0) >= counts.sum())
+
+
+def _mask(path: Path, file: Any, member: int) -> Any:
+    whole = Whole(partial(_decode, path, [member], -1, "", 1, 0), file.series[member].shape, np.dtype(bool))
+    return _windowed(path, file, member, ()) or whole
+
+
+def external_mask(path: Path) -> Any:
+    """GDAL's .msk file."""
+    with tifffile.TiffFile(path) as file:
+        return _mask(path, file, 0)
+
+
 def read_header(path: Path, indices: bool) -> Header:
     file: Any
     with tifffile.TiffFile(path) as file:
-        _refuse_truncated(file)
-        series = file.series[0]
+        _refuse_truncated(file, file.pages.first)
+        first = next((i for i, series in enumerate(file.series) if not series.keyframe.is_reduced), 0)
+        series = file.series[first]
         page, shape, axes, dtype = series.keyframe, series.shape, series.axes, series.dtype
-        masks = [i for i, other in enumerate(file.series) if i and other.keyframe.is_mask]
+        masks = [i for i, other in enumerate(file.series) if i != first and other.keyframe.is_mask]
         members = [i for i, other in enumerate(file.series) if other.shape == shape and i not in masks]
         if len(members) > 1:
             shape, axes = (len(members), *shape), ("R" if file.is_ome else "Q") + axes
-        geometry, convert = _geometry(file), ""
+        geometry, convert = _geometry(file, page), _conversion(file, page, indices)
         orientation = 1 if geometry.geotags else int(page.tags.valueof("Orientation", 1))
         samples, y = axes.find("S"), max(axes.find("Y"), 0)
-        # ImageJ stores a display colour table as a palette; the indices are the measurements.
-        if page.photometric == PHOTOMETRIC.PALETTE and not indices and not file.is_imagej:
-            convert, shape, axes, dtype = "palette", (*shape, 3), axes + "S", np.dtype("u2")
-        elif (
-            page.photometric == PHOTOMETRIC.MINISWHITE and not indices and not file.is_imagej and not page.extrasamples
-        ):
-            convert = "invert"
-        elif page.photometric == PHOTOMETRIC.SEPARATED and page.samplesperpixel == 4:
-            convert, shape, dtype = "cmyk", (*shape[:samples], 3, *shape[samples + 1 :]), np.dtype("f4")
+        if convert == "palette":
+            shape, axes, dtype = (*shape, 3), axes + "S", np.dtype("u2")
+        elif convert == "cmyk":
+            shape, dtype = (*shape[:samples], 3, *shape[samples + 1 :]), np.dtype("f4")
         decode = partial(_decode, path, members, samples, convert, orientation, y)
         header = Header("TIFF", Whole(decode, upright_shape(shape, orientation, y), dtype), _roles(axes, file))
         header.geometry, header.lossy = geometry, page.compression == tifffile.COMPRESSION.JPEG
-        # tifffile calls the fourth plane of any array opacity; only whole numbers really are.
-        opacity = page.extrasamples[-1:] in ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
-        header.alpha = opacity and dtype.kind == "u" and not (file.is_shaped and axes[-1] != "S")
-        if (text := str(page.tags.valueof(GDAL_NODATA, "")).strip()) and not math.isnan(
-            value := float(text.replace(",", "."))
-        ):
-            header.nodata = (value,)
+        # tifffile takes any three or four leading planes for colour.
+        guessed = file.is_shaped and axes[-1] != "S"
+        header.colour = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) and not guessed
+        text = str(page.tags.valueof(geotags.GDAL_NODATA, "")).strip().replace(",", ".")
+        header.nodata = (float(text),) if text and not math.isnan(float(text)) else ()
         if indices and page.photometric == PHOTOMETRIC.PALETTE:
             header.palette = np.column_stack([page.colormap.T >> 8, np.full(page.colormap.shape[1], 255)])
         if not convert and orientation == 1 and len(members) == 1:
-            header.windowed = _windowed(path, file, 0, header.nodata)
+            header.windowed = _windowed(path, file, first, header.nodata)
+        if header.windowed and _hides_nan(page):
+            header.array = Whole(partial(header.windowed.__getitem__, (slice(None),) * len(shape)), shape, dtype)
+        if page.extrasamples[-1:] in ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,)) and not guessed:
+            measured = dtype.kind != "u" and file.is_shaped
+            header.alpha = not measured and (indices or _is_opacity(header.windowed or header.array, samples, y))
         if masks and file.series[masks[0]].shape == shape[y : y + 2] and orientation == 1:
-            whole = Whole(partial(_decode, path, masks[:1], -1, "", 1, 0), shape[y : y + 2], np.dtype(bool))
-            header.mask = _windowed(path, file, masks[0], ()) or whole
-        if others := len(file.series) - len(members) - len(masks):
+            header.mask = _mask(path, file, masks[0])
+        if others := sum(i not in members + masks and not s.keyframe.is_reduced for i, s in enumerate(file.series)):
             header.notes.append(f"only its first image is read; it holds {others} more of other sizes")
     return header

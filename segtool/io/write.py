@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from segtool.io.geotags import GDAL_NODATA
 from segtool.io.header import Geometry
 from segtool.io.read import Opened
 from segtool.io.stamp import Stamp
@@ -19,7 +20,6 @@ from segtool.tiles import Window
 
 TILE = 256
 CLASSIC_TIFF_BYTES = 2**32 - 2**26
-GDAL_NODATA = 42113
 INCHES = {"nm": 25.4e6, "µm": 25400, "mm": 25.4, "cm": 2.54, "inch": 1}
 
 

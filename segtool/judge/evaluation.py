@@ -1,132 +1,89 @@
 """segtool evaluate: pair label maps with their truth, pair their ids, and score them."""
 
 import json
-import math
+import re
 from collections import defaultdict
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from segtool.batch.find import Found, Partners, is_folder, walk
+from segtool.batch.find import Found, Partners, is_folder, stems_by_folder, walk
 from segtool.errors import SegtoolError, UsageError
 from segtool.io import names
-from segtool.io.read import open_label_map, open_partner
 from segtool.io.stamp import read_stamp
 from segtool.judge import metrics
+from segtool.judge.comparison import COLOURED, Comparison, Entry, compare
 from segtool.judge.metrics import Table
-from segtool.scene import Scene
-from segtool.tiles import Window
 
 SCORES = ("accuracy", "iou", "dice", "adjusted_rand", "rand", "variation", "covering", "boundary_f", "brier")
+SAME_COLOUR = 40  # a soft or compressed stroke's paint is known only so well
 
 
-@dataclass
-class Comparison:
-    """One label map against one annotation, gathered block by block."""
-
-    tables: list[Table] = field(default_factory=list)
-    hits: np.ndarray = field(default_factory=lambda: np.zeros((2, 2)))
-    squares: float = 0.0  # the sum of squared probabilities
-    given: dict[tuple[int, int], float] = field(
-        default_factory=lambda: defaultdict(float)
-    )  # probability, by id and true value
-
-
-@dataclass
-class Entry:
-    name: str
-    ids: str  # "given", "shared" or "discovered"; or "foreign", from another program
-    classes: list[dict[str, Any]]
-    comparisons: list[Comparison]
-
-
-def _values(scene: Scene, window: Window) -> np.ndarray:
-    """Whole numbers; a colour becomes 0xRRGGBB."""
-    stored = scene.stored(window)[: scene.bands]
-    if len(stored) == 3 and stored.dtype == np.uint8:
-        red, green, blue = stored.astype(np.int64)
-        return np.where((red == green) & (red == blue), red, 1 << 24 | red << 16 | green << 8 | blue)
-    if len(stored) > 1 or (stored.dtype.kind == "f" and (stored != np.rint(stored)).any()):
-        raise SegtoolError("not a label map: it must hold one whole number, or one colour, for each pixel")
-    return stored[0].astype(np.int64)
-
-
-def _annotations(path: Path, result: Scene) -> list[tuple[Scene, int | None]]:
-    """The truth's scene with, for each annotation of a single picture, its page."""
-    if result.frames == 1 and result.extent[0] == 1:
-        truth = open_label_map(path, None, pages=True)
-        if truth.extent != result.extent:
-            result.check_partner(truth, f"truth {path}")
-        return [(truth, page) for page in range(truth.frames)]
-    return [(open_partner(path, result, "truth").scene, None)]
-
-
-def _results(results: Path) -> list[Found]:
-    paths = list(walk(results)) if is_folder(results) else [results]
-    root = results if is_folder(results) else results.parent
+def _results(results: Path) -> tuple[list[Found], list[str]]:
+    """The label maps, and the inputs that failed. A map beside a failure is from an earlier run."""
+    if not is_folder(results):
+        root, paths, failed = results.parent, [results], []
+    else:
+        root, paths = results, list(walk(results))
+        failed = [
+            path for path in walk(results, lambda path: path.name.endswith(f".{names.FAILED}")) if read_stamp(path)
+        ]
     labelled = [path for path in paths if names.stem(path).suffix == ".labels"]
-    chosen = labelled or [path for path in paths if not path.name.endswith((names.PROBS, names.OVERLAY))]
-    if not chosen:
+    maps = []
+    for path in labelled or [path for path in paths if not path.name.endswith((names.PROBS, names.OVERLAY))]:
+        name, stamp = names.stem(path.relative_to(root)), read_stamp(path)
+        name = name.with_suffix("") if labelled else name
+        if names.result_path(root / name, names.FAILED) not in failed:
+            maps.append(Found(path, name, path.parent / stamp.source if stamp else None))
+    if not maps and not failed:
         raise UsageError(f"no label maps in {results}")
-    stems = [names.stem(path.relative_to(root)) for path in chosen]
-    return [Found(path, stem.with_suffix("") if labelled else stem) for path, stem in zip(chosen, stems, strict=True)]
+    return maps, [f"{path}: no result, since {json.loads(path.read_bytes())['cause']}" for path in failed]
 
 
-def _compare(found: Found, truth: Path, unlabelled: int | None, axes: str | None) -> Entry:
-    base, stamp = found.path.with_name(found.name.name), read_stamp(found.path)
-    beside = {
-        ending: path
-        for ending in (names.REPORT, names.PROBS)
-        if stamp and read_stamp(path := names.result_path(base, ending)) == stamp
-    }
-    classes = json.loads(beside[names.REPORT].read_bytes())["classes"] if names.REPORT in beside else []
-    result = open_label_map(found.path, axes)
-    shares = open_partner(beside[names.PROBS], result, "score map").scene if names.PROBS in beside else None
-    classes = classes or [{"id": k} for k in (stamp.classes if stamp else ())]
-    tolerance, comparisons = metrics.boundary_tolerance(result.extent), []
-    for annotation, page in _annotations(truth, result):
-        comparison = Comparison()
-        for block in (b for frame in result.frame_windows() for b in frame.split((128, 2048, 2048))):
-            outer = block.grown(2 * math.ceil(tolerance) + 1, result.extent)
-            core = block.within(outer).slices
-            ours = _values(result, outer)
-            theirs = _values(annotation, annotation.shared(outer) if page is None else outer._replace(frame=page))
-            known = theirs != unlabelled
-            comparison.hits += metrics.boundary_hits(ours, theirs, known, tolerance, core)
-            known, true = known[core], theirs[core][known[core]]
-            comparison.tables.append(table := Table.of(ours[core][known], true))
-            for k, plane in enumerate(shares.stored(block)[:, known] if shares else ()):
-                comparison.squares += float(np.square(plane, dtype=float).sum())
-                for value, total in zip(
-                    table.true.tolist(), np.bincount(np.searchsorted(table.true, true), plane), strict=True
-                ):
-                    comparison.given[classes[k]["id"], value] += total
-        comparison.tables = [Table.total(comparison.tables)]
-        comparisons += [comparison] if comparison.tables[0].counts.any() else []
-    if not comparisons:
-        raise SegtoolError(f"{truth} has no labelled pixel")
-    return Entry(found.name.as_posix(), stamp.ids if stamp else "foreign", classes, comparisons)
+def _truth_of(found: Found, partners: Partners, others: set[str]) -> Path:
+    """Other programs add a suffix to the image's name, as in b_pred.png, which is dropped a word at a time."""
+    stem = found.name.name
+    cuts = [] if found.source else [match.start() for match in re.finditer(r"(?<=[^-_. ])[-_. ]+(?=[^\W\d_])", stem)]
+    for end in (len(stem), *cuts[::-1]):
+        shorter = found._replace(name=found.name.with_name(stem[:end]))
+        if partners.candidates(shorter, others) and (end == len(stem) or names.fold(stem[:end]) not in others):
+            return partners.of(shorter, others)
+    return partners.of(found, others)
 
 
-def _given_pairing(entry: Entry, table: Table) -> dict[int, int]:
-    """Each id stands for itself, or for the value or colour that it had in the user's labels."""
-    pairing = {found: found for found in table.found.tolist() if found or entry.ids == "foreign"}
-    for each in entry.classes:
-        source = each.get("source", each["id"])
-        colour = source if isinstance(source, str) else None
-        pairing[each["id"]] = (
-            (1 << 24 | int(colour[1:], 16) if (table.true >> 24).any() else each["id"]) if colour else source
-        )
+def _given_pairing(entry: Entry, comparison: Comparison) -> dict[int, int]:
+    """Each id stands for itself, for the value that it had in the user's labels, or for its colour in the truth."""
+    pairing = {found: found for found in comparison.table.found.tolist() if found or not entry.stamp}
+    sources = {each["id"]: each.get("source", each["id"]) for each in entry.classes}
+    pairing |= {class_id: source for class_id, source in sources.items() if isinstance(source, int)}
+    painted = any(isinstance(source, str) for source in sources.values())
+    if not painted and comparison.table.true.max() < COLOURED:
+        return pairing
+    alike = {}
+    for value, colour in comparison.colours.items():
+        gaps = {
+            each["id"]: max(
+                abs(a - b) for a, b in zip(bytes.fromhex(each["colour"][1:]), colour.to_bytes(3), strict=True)
+            )
+            for each in entry.classes
+            if "colour" in each
+        }
+        if gaps and gaps[nearest := min(gaps, key=gaps.__getitem__)] <= SAME_COLOUR:
+            alike[value] = gaps[nearest], nearest
+    # Near-black values are the indices of a plain map, whatever paint resembles them.
+    if any(comparison.colours[value] > 0x202020 or comparison.colours[value] % 0x010101 for value in alike):
+        return {
+            class_id: value for value, (_, class_id) in sorted(alike.items(), key=lambda pair: pair[1], reverse=True)
+        }
     return pairing
 
 
 def _score(comparison: Comparison, pairing: dict[int, int]) -> dict[str, Any]:
-    (table,) = comparison.tables
+    table = comparison.table
     accuracy, overlaps = metrics.class_scores(table, pairing)
     classes = {
-        f"#{v & 0xFFFFFF:06x}" if v >> 24 == 1 else str(v): {"iou": iou, "dice": 2 * iou / (1 + iou)}
+        f"#{v - COLOURED:06x}" if v // COLOURED == 1 else str(v): {"iou": iou, "dice": 2 * iou / (1 + iou)}
         for v, iou in overlaps.items()
     }
     scores: dict[str, Any] = {
@@ -151,44 +108,59 @@ def _mean(rows: list[dict[str, Any]]) -> dict[str, Any]:
     }
 
 
-def evaluate(results: Path, truth: Path, unlabelled: int | None, match: str, axes: str | None = None) -> dict[str, Any]:
-    maps, entries, failures = _results(results), [], []
-    partners, others = (
-        Partners(truth, "truth") if is_folder(truth) else None,
-        {names.fold(m.name.as_posix()) for m in maps},
-    )
+def _way(entry: Entry, match: str) -> str:
+    if match != "auto":
+        return match
+    return {"given": "none", "shared": "collection"}.get(entry.stamp.ids if entry.stamp else "", "image")
+
+
+def _pairings(entries: list[Entry], match: str) -> list[list[dict[int, int]]]:
+    """From ids to true values, for each entry's each annotation."""
+    no_label = 0 if any(entry.stamp for entry in entries) else None
+    fits = [entry.stamp.fit if entry.stamp and match == "auto" else "" for entry in entries]
+    tables: dict[str, list[Table]] = defaultdict(list)
+    for entry, fit in zip(entries, fits, strict=True):
+        if _way(entry, match) == "collection":
+            tables[fit] += [comparison.table for comparison in entry.comparisons]
+    common = {fit: Table.total(own).best_pairing(no_label) for fit, own in tables.items()}
+
+    def pairing(entry: Entry, fit: str, comparison: Comparison) -> dict[int, int]:
+        if (way := _way(entry, match)) == "none":
+            return _given_pairing(entry, comparison)
+        return common[fit] if way == "collection" else comparison.table.best_pairing(no_label)
+
+    return [[pairing(entry, fit, each) for each in entry.comparisons] for entry, fit in zip(entries, fits, strict=True)]
+
+
+def _notes(entries: list[Entry], accuracy: float, match: str) -> list[str]:
+    if match != "auto" or accuracy > 0.5 or any(_way(entry, match) != "none" for entry in entries):
+        return []
+    table = Table.total([each.table for entry in entries for each in entry.comparisons])
+    matched = metrics.class_scores(table, table.best_pairing(0))[0]
+    hint = f"if the truth numbers its classes otherwise, --match collection gives {matched:.2f}"
+    return [hint] if matched > accuracy + 0.3 else []
+
+
+def evaluate(
+    results: Path, truth: Path, unlabelled: int | str | None, match: str, axes: str | None = None
+) -> dict[str, Any]:
+    (maps, failures), entries = _results(results), []
+    partners, others = Partners(truth, "truth") if is_folder(truth) else None, stems_by_folder(maps)
     for found in maps:
         try:
-            entries.append(_compare(found, partners.of(found, others) if partners else truth, unlabelled, axes))
+            own = _truth_of(found, partners, others[found.path.parent]) if partners else truth
+            entries.append(compare(found, own, unlabelled, axes))
         except SegtoolError as error:
             failures.append(str(error) if str(error).startswith(str(found.path)) else f"{found.path}: {error}")
     if not entries:
         raise SegtoolError(failures[0])
-    ways = [
-        {"given": "none", "shared": "collection"}.get(entry.ids, "image") if match == "auto" else match
-        for entry in entries
-    ]
-    no_label = None if all(entry.ids == "foreign" for entry in entries) else 0
-    shared = [
-        c.tables[0] for entry, way in zip(entries, ways, strict=True) if way == "collection" for c in entry.comparisons
-    ]
-    common = Table.total(shared).best_pairing(no_label) if shared else {}
-
-    def pairing(entry: Entry, way: str, table: Table) -> dict[int, int]:
-        return (
-            common
-            if way == "collection"
-            else _given_pairing(entry, table)
-            if way == "none"
-            else table.best_pairing(no_label)
-        )
-
     rows = [
-        _mean([_score(c, pairing(entry, way, c.tables[0])) for c in entry.comparisons])
-        for entry, way in zip(entries, ways, strict=True)
+        _mean(list(map(_score, entry.comparisons, pairings)))
+        for entry, pairings in zip(entries, _pairings(entries, match), strict=True)
     ]
     images = [
-        {"name": e.name, "match": way, "annotations": len(e.comparisons), **row}
-        for e, way, row in zip(entries, ways, rows, strict=True)
+        {"name": entry.name, "match": _way(entry, match), "annotations": len(entry.comparisons), **row}
+        for entry, row in zip(entries, rows, strict=True)
     ]
-    return {"images": images, "mean": _mean(rows), "failures": failures}
+    mean = _mean(rows)
+    return {"images": images, "mean": mean, "failures": failures, "notes": _notes(entries, mean["accuracy"], match)}

@@ -8,7 +8,7 @@ from PIL import Image
 
 from segtool.errors import SegtoolError
 from segtool.io.atomic import drafts
-from segtool.io.read import open_label_map, open_partner
+from segtool.io.partners import open_label_map, open_partner
 from segtool.scene import Scene
 from segtool.tiles import Window
 
@@ -39,11 +39,11 @@ def _render(kind: str, files: dict[str, Path], palette: np.ndarray) -> Image.Ima
     if kind == "overlay":
         return Image.open(files[kind], formats=["PNG"])
     if kind == "labels":
-        return Image.fromarray(palette.take(_middle_plane(open_label_map(files[kind]))[0], axis=0, mode="clip"))
+        return Image.fromarray(palette.take(_middle_plane(open_label_map(files[kind]).scene)[0], axis=0, mode="clip"))
     shares = (
         open_partner(files[kind], open_label_map(files["labels"]), "score map").scene
         if "labels" in files
-        else open_label_map(files[kind])
+        else open_label_map(files[kind]).scene
     )
     best = _middle_plane(shares).max(axis=0)
     return Image.fromarray(_RAMP.astype(np.uint8)[(np.clip(2 * (1 - best) * (best > 0), 0, 1) * 255).astype(np.uint8)])

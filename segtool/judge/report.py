@@ -48,9 +48,9 @@ def _document(path: Path) -> dict[str, Any]:
 
 def _counted(path: Path) -> list[dict[str, Any]]:
     """The classes of a label map that has no report."""
-    from segtool.io.read import open_label_map
+    from segtool.io.partners import open_label_map
 
-    scene, stamp = open_label_map(path), read_stamp(path)
+    scene, stamp = open_label_map(path).scene, read_stamp(path)
     counts = sum(np.bincount(scene.stored(block).ravel(), minlength=2**16) for block in scene.blocks())
     return [Class(k).described(int(np.take(counts, k)), None) for k in (stamp.classes if stamp else ())]
 

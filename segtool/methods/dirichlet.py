@@ -22,7 +22,7 @@ SMALLEST_PHOTOGRAPH = 64 * 64
 
 
 def applied(scene: Scene, model: Model, settings: Settings) -> Segmentation:
-    model.check(scene)
+    model.check(scene.bands)
     details = {
         "mode": "supervised",
         "sites": "pixels",

@@ -12,7 +12,7 @@ from segtool.features.extract import fit_features, natural_tone
 from segtool.features.survey import survey
 from segtool.marks import Marks, learn_classes, match_classes
 from segtool.methods.learning import Fit, find_classes, learn_from_labels
-from segtool.models.classifiers import log_scores
+from segtool.methods.scores import Scores
 from segtool.models.model import Model, constrain, known_model
 from segtool.result import Segmentation
 from segtool.scene import Patch, Scene
@@ -21,31 +21,7 @@ from segtool.tiles import Window
 from segtool.wavelet.fast import FastSolver, Solution
 from segtool.workers import Workers
 
-SCORE_TEMPER = np.float32(0.7)
 ALIGNMENT = 16  # halos are multiples of this, so that feature pyramids line up across blocks
-
-
-@dataclass
-class Scores:
-    """Another classifier's probabilities, standing in for a Model."""
-
-    scene: Scene
-    halo: int = 0
-    levels: int = 2
-
-    @property
-    def classes(self) -> list[Class]:
-        return [Class(k + 1) for k in range(max(self.scene.bands, 2))]
-
-    def read(self, window: Window) -> np.ndarray:
-        stored = self.scene.stored(self.scene.shared(window))
-        shares = np.nan_to_num(stored.astype(np.float32), posinf=0, neginf=0)
-        if len(shares) == 1:  # the second class's probability
-            shares /= np.iinfo(stored.dtype).max if stored.dtype.kind in "ui" else 1
-            shares = np.concatenate([1 - shares, shares])
-        if shares.min() < -1e-3:
-            raise SegtoolError("the scores hold values outside 0 to 1; save probabilities, not logits")
-        return SCORE_TEMPER * log_scores(np.maximum(shares, 0) / np.maximum(shares.sum(axis=0), 1e-30))
 
 
 @dataclass
@@ -140,11 +116,13 @@ def prepare(
     model: Model | None = None,
 ) -> Segmentation:
     given = isinstance(settings.classes, tuple)
-    source = known_model(settings.classes) if given else Scores(scores) if scores else model
+    source = known_model(settings.classes) if given else Scores.of(scores) if scores else model
     details: dict[str, Any] = {"mode": "supervised"}
     if isinstance(source, Model):
-        source.check(scene)
+        source.check(scene.bands)
         details["features"] = list(source.features.kinds)
+    elif source:
+        details["notes"] = source.notes
     if source and marks:
         match_classes(marks, source.classes, settings.unlabelled)
     if not source and (not settings.connected or settings.class_model or settings.features):

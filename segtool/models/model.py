@@ -11,7 +11,7 @@ from segtool.features import filters
 from segtool.features.bands import Bands
 from segtool.features.extract import Features
 from segtool.models.gaussian import VARIANCE_FLOOR, Gaussians
-from segtool.scene import Patch, Scene
+from segtool.scene import Patch
 from segtool.tiles import Window, whole
 
 PINNED = np.float32(-1e6)
@@ -39,10 +39,10 @@ class Model:
     def halo(self) -> int:
         return self.features.halo or 4 * self.edge_aware
 
-    def check(self, scene: Scene) -> None:
-        if scene.bands != self.features.bands.count:
+    def check(self, bands: int) -> None:
+        if bands != self.features.bands.count:
             raise SegtoolError(
-                f"the classes describe {self.features.bands.count} band(s) but the image has {scene.bands}; "
+                f"the classes describe {self.features.bands.count} band(s) but the image has {bands}; "
                 "check --axes, or use classes made for such images"
             )
 
