@@ -10,7 +10,7 @@ from measure import noisy, peer, regions, save, seconds, segtool, show, wrong
 import segtool as api
 from segtool.partition import families, graph
 from segtool.partition.chain import Chain, Posterior, Schedule
-from segtool.partition.kernels import OWN_CLASS, Prior
+from segtool.partition.kernels.state import OWN_CLASS, Prior
 
 
 def chain_on(image, start):

@@ -1,13 +1,16 @@
 """The one way kernels are declared: serial, free of the GIL, and cached on disk.
 
-numba's cache notices edits only in a kernel's own file, so a kernel never calls a kernel of another file.
+numba's cache notices edits only in a kernel's own file. So a kernel calls only helpers of that file, unless both lie in
+one `kernels` folder, all of which is stamped here.
 """
 
 import contextlib
 import getpass
+import hashlib
 import os
 import tempfile
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +26,18 @@ OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": FA
 compile_listeners: list[Callable[[], None]] = []
 
 
+@cache
+def _stamp(folder: Path) -> str:
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))).hexdigest()
+
+
 class SturdyCache(caching.FunctionCache):
     """A cache whose damage or full disk costs a compilation, never the run."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        if (folder := Path(function.__code__.co_filename).parent).name == "kernels":
+            self._cache_file = caching.IndexDataCacheFile(self.cache_path, self._impl.filename_base, _stamp(folder))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:

@@ -10,7 +10,7 @@ from scipy.special import gammaln, logsumexp, multigammaln
 
 from segtool.partition import families, graph
 from segtool.partition.chain import Chain, Posterior, Schedule
-from segtool.partition.kernels import MANY_TABLES, ONE_TABLE, OWN_CLASS, Prior
+from segtool.partition.kernels.state import MANY_TABLES, ONE_TABLE, OWN_CLASS, Prior
 
 ALPHA, GAMMA, BETA, TOLERANCE = 1.3, 0.8, 0.7, 0.02
 GREY = np.array([[0.1, 0.4, 2.0, 0.3, 1.6, 2.2]])

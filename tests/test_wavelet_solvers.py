@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 import segtool
 from segtool.wavelet.fast import FastSolver
 from segtool.wavelet.gem import Frame, GemSolver
-from segtool.wavelet.kernels import clipped_details
+from segtool.wavelet.kernels.haar import clipped_details
 
 
 def evidence_for(truth, sigma):

@@ -27,10 +27,10 @@ def boundary_odds(
     tones: np.ndarray,
     index: np.ndarray,
     contacts: tuple[np.ndarray, np.ndarray, np.ndarray],
-    tone_words: np.ndarray | None,
-    texture_words: np.ndarray | None,
+    tone_words: np.ndarray,
+    texture_words: np.ndarray,
 ) -> np.ndarray:
-    """`contacts` is from superpixels.boundaries; the words are each superpixel's counts."""
+    """`contacts` is from `boundaries`; the words are superpixels' counts, and one kind may serve as both."""
     pairs, pixels, owner = contacts
     length = np.bincount(owner)
 
@@ -47,7 +47,5 @@ def boundary_odds(
         odds += WIDE_HUE * np.log(np.linalg.norm([along(step) for step in steps], axis=0) + 0.01)
     else:
         odds += WIDE_HUE * np.log(0.05)  # a middling value, where there is no hue to judge by
-    own = next(words for words in (tone_words, texture_words) if words is not None)
-    rough = own if texture_words is None else texture_words
-    odds += OWN_TONES * _chi_squared(*own[pairs]) + OWN_TEXTURE * _chi_squared(*rough[pairs])
-    return odds + WIDE_TEXTURE * _chi_squared(*_sides(pairs, rough))
+    odds += OWN_TONES * _chi_squared(*tone_words[pairs]) + OWN_TEXTURE * _chi_squared(*texture_words[pairs])
+    return odds + WIDE_TEXTURE * _chi_squared(*_sides(pairs, texture_words))

@@ -7,11 +7,13 @@ import numpy as np
 
 from segtool.classes import dark_to_bright
 from segtool.features.survey import Survey, survey
+from segtool.methods.fixed_classes import FixedClasses
 from segtool.methods.learning import find_classes
-from segtool.methods.pixel_sites import FixedClasses, pixel_sites
-from segtool.methods.superpixel_sites import superpixel_sites
+from segtool.methods.pixel_sites import PixelSites
+from segtool.methods.sites import Sites
+from segtool.methods.superpixel_sites import SuperpixelSites
 from segtool.models.model import Model
-from segtool.partition.kernels import ONE_TABLE
+from segtool.partition.kernels.state import ONE_TABLE
 from segtool.partition.summary import sample
 from segtool.result import Segmentation
 from segtool.scene import Scene
@@ -55,7 +57,7 @@ def segment_jointly(
         model, details, _ = find_classes(found, settings)
         details |= {"sites": "pixels", "k_posterior": {"1": 1.0}, "stopped": "there was nothing to sample"}
         return [replace(applied(scene, model, settings), details=details) for scene in scenes]
-    sites = (superpixel_sites if kind == "superpixels" else pixel_sites)(scenes, groups, found, settings, workers)
+    sites: Sites = (SuperpixelSites if kind == "superpixels" else PixelSites)(scenes, groups, found, settings, workers)
     summary = sample(sites.posterior, sites.starts, sites.schedule, settings.seed, sites.smallest, workers)
     order, classes = dark_to_bright(
         sites.band_moments(summary.probabilities.argmax(axis=1), summary.probabilities.shape[1])
@@ -65,8 +67,6 @@ def segment_jointly(
         probabilities += 1e-6
         probabilities /= probabilities.sum(axis=1, keepdims=True)
     model, prior, schedule = sites.model(probabilities.argmax(axis=1), classes), sites.posterior.prior, sites.schedule
-
-    model.discovered = True
     used = {"log_alpha": prior.log_alpha, "size_weight": prior.size_weight, "delta": list(schedule.deltas)}
     if groups is not None:
         used |= {"log_gamma": prior.log_gamma, "tables": "one" if prior.seating == ONE_TABLE else "many"}

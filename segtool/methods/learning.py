@@ -21,7 +21,7 @@ from segtool.models.moments import Moments
 from segtool.scene import Scene
 from segtool.settings import Settings
 from segtool.wavelet.artefacts import softened
-from segtool.wavelet.canvas import Canvas, Style
+from segtool.wavelet.canvas import STYLES, Canvas, Style
 from segtool.wavelet.discover import discover
 from segtool.wavelet.guides import denoised, separate_textures
 from segtool.workers import Workers
@@ -34,7 +34,7 @@ SHARE_POWER = 0.5  # how much of those shares stays in the evidence
 class Fit(NamedTuple):
     model: Model
     details: dict[str, Any]
-    style: Style | None = None
+    style: Style = STYLES[look.NATURAL]  # in which its classes were found
 
 
 def _details(mode: str, found: Survey, model: Model, class_model: str, settled: bool = True) -> dict[str, Any]:

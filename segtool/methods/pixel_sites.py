@@ -7,19 +7,21 @@ from typing import Any
 
 import numpy as np
 
+from segtool.classes import Class
 from segtool.errors import SegtoolError
 from segtool.features import filters, look
 from segtool.features.bands import LIMIT, Bands, valid_only
 from segtool.features.extract import Features
 from segtool.features.survey import Survey
-from segtool.methods.learning import find_classes
-from segtool.methods.sites import Sites, prior_from, schedule_from
+from segtool.methods.learning import Fit, find_classes
+from segtool.methods.sites import prior_from, schedule_from
 from segtool.models.gaussian import VARIANCE_FLOOR, Gaussians
 from segtool.models.model import Model, constrain
 from segtool.models.moments import Moments
-from segtool.partition import families, graph, kernels
-from segtool.partition.chain import Chain, Posterior
-from segtool.partition.kernels import ONE_TABLE, Family, Graph, Prior
+from segtool.partition import families, graph
+from segtool.partition.chain import Posterior
+from segtool.partition.kernels.state import Family, Graph
+from segtool.partition.starts import merged
 from segtool.sampling import Sample, everything
 from segtool.scene import Patch, Scene
 from segtool.settings import Settings
@@ -34,6 +36,8 @@ MOST_GIVEN_DIMENSIONS = 32
 SITE_SWEEPS = 4_000_000  # the default chain's length, in visits to sites, between the next two
 FEWEST_SWEEPS, MOST_SWEEPS = 24, 150
 STRAY_PIXELS = 10
+STRAY_PRICE = 0.01  # nats for each pixel
+LOG_ALPHA, SIZE_WEIGHT = math.log(1e-6), 0.02
 
 
 def potts_lattice(
@@ -55,49 +59,6 @@ class SampledPixels:
 
     def solve(self, patch: Patch, outer: Window, core: Window, probabilities: bool) -> Solution:
         shares = self.frames[core.frame][:, *core.slices]
-        return Solution(shares.argmax(axis=0), shares, True)
-
-
-@dataclass
-class FixedClasses:
-    """Samples each block's labels with the classes held fixed, from the wavelet solver's answer."""
-
-    model: Model
-    spacing: tuple[float, ...]
-    settings: Settings
-    burn_in: int = 3
-    sweeps: int = 12
-
-    @property
-    def halo(self) -> int:
-        return 32 + self.model.halo if self.model.halo > 4 else 16
-
-    def solve(self, patch: Patch, outer: Window, core: Window, probabilities: bool) -> Solution:
-        evidence, conductance = self.model.evidence(patch)
-        start = FastSolver(self.model.levels, spacing=self.spacing).solve(constrain(evidence, patch.valid), conductance)
-        assert start.probabilities is not None
-        # Only pixels near a doubtful one can move in so few sweeps; the others keep the start's probabilities.
-        doubt = (start.probabilities.max(axis=0) < 0.98).astype(np.float32)
-        free = patch.valid & (filters.blur(doubt, 0.8, 0.8) > 0.01)
-        ring = patch.valid & (filters.blur(free.astype(np.float32), 0.4, 0.4) > 0.01)
-        shares, count = start.probabilities, len(evidence)
-        if free.any():
-            constrain(evidence, patch.valid, np.where(ring & ~free, start.labels, count))
-            sites = potts_lattice(
-                ring, np.array(valid_only(evidence, ring).T, float, order="C"), self.spacing, self.settings
-            )[0]
-            posterior = Posterior(
-                sites, families.dirichlet_multinomial(np.ones(count)), Prior(0.0, 0.0, 0.0, ONE_TABLE)
-            )
-            chain = Chain(posterior, start.labels[ring], (self.settings.seed, core.frame, *core.start), classes=count)
-            chain.state.natural[:], chain.state.log_share[:] = np.eye(count), 0
-            votes, rows = np.zeros((len(sites.statistics), count), np.float32), np.arange(len(sites.statistics))
-            for turn in range(self.burn_in + self.sweeps):
-                chain.sweep(0)
-                votes[rows, chain.state.label] += turn >= self.burn_in
-            # The start counts as one more sample, which breaks ties and leaves no probability at 0.
-            shares[:, ring] = (votes.T + shares[:, ring]) / (self.sweeps + 1)
-        shares = shares[:, *core.within(outer).slices]
         return Solution(shares.argmax(axis=0), shares, True)
 
 
@@ -144,90 +105,67 @@ def _start(model: Model, sample: Sample, spacing: tuple[float, ...], workers: Wo
     return np.concatenate(list(workers.local.map(label, sample.patches)))
 
 
-def _merged(posterior: Posterior, labels: np.ndarray) -> np.ndarray:
-    """Join the start's classes while the posterior rises: the chain cannot merge classes this large."""
-    sites, prior, sizes = posterior.graph, posterior.prior, np.bincount(labels)
-    labels, sizes = (np.cumsum(sizes > 0) - 1)[labels], sizes[sizes > 0].astype(float)
-    totals, touching = graph.totals(sites.statistics, labels, len(sizes)), graph.touching(sites, labels, len(sizes))
-    return kernels.merge_greedily(
-        posterior.family, totals, sizes, touching, prior.log_alpha, prior.size_weight, len(sizes), len(sizes)
-    )[labels]
+def _temper(fit: Fit, settings: Settings) -> float:
+    usual = fit.model.temper if fit.style.flat else 0.1 if "texture" in fit.model.features.kinds else 0.5
+    return settings.temper or usual * min(settings.detail, 2) ** 0.5
 
 
-def pixel_sites(
-    scenes: Sequence[Scene], groups: Sequence[int] | None, found: Survey, settings: Settings, workers: Workers
-) -> Sites:
-    """`groups` gives each scene's, in rising order, or is None for dp-mrf."""
-    seeds = range(settings.seed, settings.seed + settings.chains)
-    fits, _, (style, *_) = zip(*(find_classes(found, replace(settings, seed=seed)) for seed in seeds), strict=True)
-    features = _sampler_features(fits[0].features, found, settings)
-    dimensions = features.dimensions
+def _sample_for(scenes: Sequence[Scene], found: Survey, dimensions: int) -> Sample:
+    """Every pixel if there is room, or else the tiles that the start was fitted on."""
     room = min(MOST_SITES, MOST_STATISTICS // ((dimensions + 1) * (dimensions + 2) // 2), 2**27 // scenes[0].bands)
-    sample = everything(scenes) if not found.sample.complete and sum(s.pixels for s in scenes) <= room else found.sample
-    starts = [_start(fit, sample, found.spacing, workers) for fit in fits]
+    fits = sum(scene.pixels for scene in scenes) <= room
+    return everything(scenes) if fits and not found.sample.complete else found.sample
 
-    plain = found.kind == look.REGIONS and "texture" not in features.kinds
-    temper = (
-        settings.temper
-        or (fits[0].temper if plain else 0.1 if "texture" in features.kinds else 0.5) * min(settings.detail, 2) ** 0.5
-    )
-    parts = [_points(features, patch) for patch in sample.patches]
-    pieces = [
-        potts_lattice(
-            patch.valid,
-            families.gaussian_statistics(part, temper, 0 if settings.prior else VARIANCE_FLOOR),
-            found.spacing,
-            settings,
-        )
-        for patch, part in zip(sample.patches, parts, strict=True)
-    ]
-    sites = graph.concatenate([piece for piece, _ in pieces], [groups[i] if groups else 0 for i in sample.sources])
-    points, count = np.concatenate(parts, axis=1), len(sites.statistics)
-    pooling = style.pooling if plain else 0.5
-    family = _family(
-        settings, found.bands, Moments.of(points, starts[0], len(fits[0].classes)), pooling * temper * count
-    )
-    posterior = Posterior(
-        sites,
-        family,
-        prior_from(
-            settings,
-            groups is not None,
-            math.log(1e-6) - style.strays * count / 100,
-            -(style.strays * count / 100),
-            0.02,
-        ),
-    )
 
-    def band_moments(labels: np.ndarray, classes: int) -> Moments:
-        return Moments.of(np.concatenate([valid_only(*patch) for patch in sample.patches], axis=1), labels, classes)
+class PixelSites:
+    def __init__(
+        self, scenes: Sequence[Scene], groups: Sequence[int] | None, found: Survey, settings: Settings, workers: Workers
+    ) -> None:
+        """`groups` gives each scene's, in rising order, or is None for dp-mrf."""
+        fits = [find_classes(found, replace(settings, seed=settings.seed + c)) for c in range(settings.chains)]
+        first, style = fits[0].model, fits[0].style
+        self.features, self.levels = _sampler_features(first.features, found, settings), first.levels
+        self.temper, self.pooling = _temper(fits[0], settings), style.pooling if style.flat else 0.5
+        self.sample = sample = _sample_for(scenes, found, self.features.dimensions)
+        self.sources, self.complete = sample.sources, sample.complete
+        self.starts = [_start(fit.model, sample, found.spacing, workers) for fit in fits]
 
-    def model(labels: np.ndarray, classes: list[Any]) -> Model:
-        likelihood = Gaussians.from_moments(Moments.of(points, labels, len(classes)), pooling)
-        return Model(features, likelihood, classes, temper, fits[0].levels)
-
-    def labeller(own: list[int], shares: list[np.ndarray]) -> SampledPixels:
-        frames = [
-            np.zeros((part.shape[1], *sample.windows[piece].shape), np.float32)
-            for piece, part in zip(own, shares, strict=True)
+        parts = [_points(self.features, patch) for patch in sample.patches]
+        self.points, self.bounds = np.concatenate(parts, axis=1), np.cumsum([0, *(part.shape[1] for part in parts)])
+        jitter, count = 0 if settings.prior else VARIANCE_FLOOR, int(self.bounds[-1])
+        pieces = [
+            potts_lattice(patch.valid, families.gaussian_statistics(part, self.temper, jitter), found.spacing, settings)
+            for patch, part in zip(sample.patches, parts, strict=True)
         ]
-        for frame, piece, part in zip(frames, own, shares, strict=True):
-            frame[:, sample.patches[piece].valid] = part.T
-        return SampledPixels(frames)
+        sites = graph.concatenate([piece for piece, _ in pieces], [groups[i] if groups else 0 for i in sample.sources])
+        moments = Moments.of(self.points, self.starts[0], len(first.classes))
+        family = _family(settings, found.bands, moments, self.pooling * self.temper * count)
+        # Rims and outliers that the start has already explained must not win their classes back.
+        price = STRAY_PRICE * count * style.strays
+        prior = prior_from(settings, groups is not None, LOG_ALPHA - price * (groups is None), -price, SIZE_WEIGHT)
+        self.posterior = Posterior(sites, family, prior)
 
-    # The start's own criterion stands in for the default prior; a given prior has its say before the chain begins.
-    if len(sites.groups) == 2 and (settings.alpha, settings.beta, settings.size_weight, settings.temper) != (None,) * 4:
-        starts = [_merged(posterior, start) for start in starts]
-    return Sites(
-        posterior,
-        starts,
-        schedule_from(settings, count, (0, 0, 1), int(np.clip(SITE_SWEEPS // count, FEWEST_SWEEPS, MOST_SWEEPS))),
-        min(STRAY_PIXELS, count // 50 + 1),
-        sample.sources,
-        np.cumsum([0, *(part.shape[1] for part in parts)]),
-        sample.complete,
-        band_moments,
-        model,
-        labeller,
-        {"features": list(features.kinds), "beta": pieces[0][1], "temper": temper},
-    )
+        # The start's own criterion stands in for the default prior; a given one has its say before the chain begins,
+        # since the chain cannot merge classes this large.
+        given = (settings.alpha, settings.beta, settings.size_weight, settings.temper)
+        if len(sites.groups) == 2 and any(value is not None for value in given):
+            self.starts = [merged(self.posterior, start) for start in self.starts]
+        sweeps = int(np.clip(SITE_SWEEPS // count, FEWEST_SWEEPS, MOST_SWEEPS))
+        self.schedule = schedule_from(settings, count, (0, 0, 1), sweeps)
+        self.smallest = min(STRAY_PIXELS, count // 50 + 1)
+        self.used: dict[str, Any] = {"features": list(self.features.kinds), "beta": pieces[0][1], "temper": self.temper}
+
+    def band_moments(self, labels: np.ndarray, classes: int) -> Moments:
+        values = np.concatenate([valid_only(*patch) for patch in self.sample.patches], axis=1)
+        return Moments.of(values, labels, classes)
+
+    def model(self, labels: np.ndarray, classes: list[Class]) -> Model:
+        likelihood = Gaussians.from_moments(Moments.of(self.points, labels, len(classes)), self.pooling)
+        return Model(self.features, likelihood, classes, self.temper, self.levels, discovered=True)
+
+    def labeller(self, pieces: list[int], probabilities: list[np.ndarray]) -> SampledPixels:
+        frames = []
+        for piece, shares in zip(pieces, probabilities, strict=True):
+            frames.append(np.zeros((shares.shape[1], *self.sample.windows[piece].shape), np.float32))
+            frames[-1][:, self.sample.patches[piece].valid] = shares.T
+        return SampledPixels(frames)

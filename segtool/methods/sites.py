@@ -1,22 +1,20 @@
 """What the sampler needs from a kind of site, and how settings become its prior and schedule."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
+from segtool.classes import Class
 from segtool.models.model import Model
 from segtool.models.moments import Moments
 from segtool.partition.chain import Posterior, Schedule
-from segtool.partition.kernels import MANY_TABLES, ONE_TABLE, OWN_CLASS, Prior
+from segtool.partition.kernels.state import MANY_TABLES, ONE_TABLE, OWN_CLASS, Prior
 from segtool.result import Labeller
 from segtool.settings import Settings
 
 
-@dataclass
-class Sites:
+class Sites(Protocol):
     """Sites come in pieces, each a window of one scene."""
 
     posterior: Posterior
@@ -26,10 +24,14 @@ class Sites:
     sources: list[int]  # each piece's scene
     bounds: np.ndarray  # each piece's first site, then the number of sites
     complete: bool  # the pieces are all the frames of all the scenes
-    band_moments: Callable[[np.ndarray, int], Moments]  # given the sites' labels
-    model: Callable[[np.ndarray, list[Any]], Model]  # given the sites' labels and the classes
-    labeller: Callable[[list[int], list[np.ndarray]], Labeller]  # given a scene's pieces and their probabilities
-    used: dict[str, Any]
+    used: dict[str, Any]  # for the report
+
+    def band_moments(self, labels: np.ndarray, classes: int) -> Moments: ...
+
+    def model(self, labels: np.ndarray, classes: list[Class]) -> Model: ...
+
+    def labeller(self, pieces: list[int], probabilities: list[np.ndarray]) -> Labeller:
+        """For one scene."""
 
 
 def prior_from(settings: Settings, hierarchical: bool, log_alpha: float, log_gamma: float, size_weight: float) -> Prior:

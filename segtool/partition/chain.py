@@ -6,8 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from segtool.partition import kernels
-from segtool.partition.kernels import OWN_CLASS, Family, Graph, Prior, State
+from segtool.partition.kernels.classes import draw_classes, recount, score
+from segtool.partition.kernels.splits import split_and_merge
+from segtool.partition.kernels.state import OWN_CLASS, Family, Graph, Prior, State
+from segtool.partition.kernels.sweep import sweep
+from segtool.partition.kernels.tables import redraw_tables
 from segtool.workers import Workers
 
 MOST_CLASSES = 250
@@ -59,7 +62,7 @@ class Chain:
         self.turn = 0
 
     def _sweep_share(self, delta: float, groups: np.ndarray) -> None:
-        kernels.sweep(self.graph, self.family, self.prior, self.state, groups, delta, self.scratch, self.streams)
+        sweep(self.graph, self.family, self.prior, self.state, groups, delta, self.scratch, self.streams)
 
     def sweep(self, delta: float) -> None:
         """Move the sites, under the classes' current parameters."""
@@ -69,14 +72,14 @@ class Chain:
         """One round of every move. Returns the log posterior, up to a constant, and the number of classes."""
         model = self.family, self.prior, self.state
         if self.turn == 0:
-            kernels.recount(self.graph, self.state)
-        kernels.draw_classes(*model, self.stream)
+            recount(self.graph, self.state)
+        draw_classes(*model, self.stream)
         self.sweep(schedule.deltas[self.turn % len(schedule.deltas)])
-        agreement = kernels.recount(self.graph, self.state)
+        agreement = recount(self.graph, self.state)
         if self.prior.seating == OWN_CLASS:
-            agreement += kernels.split_and_merge(self.graph, *model, schedule.splits, self.stream)
+            agreement += split_and_merge(self.graph, *model, schedule.splits, self.stream)
         elif self.turn % schedule.redraw_every == 0:
-            agreement += kernels.redraw_tables(self.graph, *model, self.stream)
+            agreement += redraw_tables(self.graph, *model, self.stream)
         self.turn += 1
-        rest, classes = kernels.score(*model)
+        rest, classes = score(*model)
         return agreement + rest, classes

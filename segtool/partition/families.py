@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from segtool.partition.kernels import Family
+from segtool.partition.kernels.state import Family
 
 
 def gaussian_statistics(points: np.ndarray, temper: float = 1.0, jitter: float = 0.0) -> np.ndarray:

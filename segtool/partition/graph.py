@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from segtool.jit import kernel
-from segtool.partition.kernels import Graph
+from segtool.partition.kernels.state import Graph
 
 
 @kernel

@@ -7,7 +7,8 @@ import numpy as np
 
 from segtool.jit import floats
 from segtool.tiles import Window, whole
-from segtool.wavelet.kernels import Recipe, solve_tiles
+from segtool.wavelet.kernels.planes import Recipe
+from segtool.wavelet.kernels.tiles import solve_tiles
 
 VOLUME_RECIPE = Recipe(
     radius=(1.0, 1.0),

@@ -1,0 +1,60 @@
+"""States for a chain to start from, found by greedy merging under its own posterior."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from segtool.partition import graph
+from segtool.partition.chain import MOST_CLASSES, Posterior
+from segtool.partition.kernels.greedy import merge_greedily
+from segtool.partition.kernels.state import OWN_CLASS
+from segtool.partition.kernels.tables import join_classes
+
+CLUSTERED_REGIONS = 500
+
+
+def _packed(labels: np.ndarray) -> np.ndarray:
+    return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
+
+
+def merged(posterior: Posterior, labels: np.ndarray | None = None, weights: np.ndarray | float = 1.0) -> np.ndarray:
+    """Join the classes of `labels`, or else single sites, while the posterior rises. `weights` scales the data."""
+    sites, prior = posterior.graph, posterior.prior
+    units = np.arange(len(sites.statistics)) if labels is None else _packed(labels)
+    sizes = np.bincount(units).astype(float)
+    totals = sites.statistics if labels is None else graph.totals(sites.statistics, units, len(sizes))
+    owners = merge_greedily(
+        posterior.family,
+        totals * weights,
+        sizes,
+        graph.touching(sites, units, len(sizes)),
+        prior.log_alpha,
+        prior.size_weight,
+        0 if labels is None else len(sizes),
+        MOST_CLASSES // 2,
+    )
+    return _packed(owners)[units]
+
+
+def dispersed(posterior: Posterior, rng: np.random.Generator) -> np.ndarray:
+    return merged(posterior, weights=rng.lognormal(0, 0.5, (len(posterior.graph.statistics), 1)))
+
+
+def shared(posterior: Posterior, pieces: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray:
+    """Cluster the regions of several pieces into classes: a few hundred by merging, and the rest one at a time."""
+    family, prior = posterior.family, posterior.prior
+    firsts = np.cumsum([0, *(regions.max() + 1 for regions in pieces)])
+    regions = np.concatenate([own + first for own, first in zip(pieces, firsts, strict=False)])
+    parts = graph.totals(posterior.graph.statistics, regions, firsts[-1])
+    # Regions are drawn in proportion to their size, so slivers do not crowd out the rest.
+    chosen, rest = np.split(np.argsort(rng.exponential(size=len(parts)) / parts.sum(axis=1)), [CLUSTERED_REGIONS])
+    price, count = prior.log_alpha if prior.seating == OWN_CLASS else prior.log_gamma, len(chosen)
+    share, apart = parts[chosen].sum() / parts.sum(), np.zeros((count, count))
+    classes = np.zeros(len(parts), np.int64)
+    classes[chosen] = _packed(
+        merge_greedily(family, parts[chosen], np.ones(count), apart, price * share, 1.0, count, MOST_CLASSES // 2)
+    )
+    totals = graph.totals(parts[chosen], classes[chosen], MOST_CLASSES)
+    tables = np.bincount(classes[chosen], minlength=MOST_CLASSES)
+    classes[rest] = join_classes(family, totals, tables, parts[rest], price)
+    return classes[regions]
