@@ -25,6 +25,8 @@ WORKING_PIXELS = 320_000  # a larger picture is cut into superpixels at reduced 
 SUPERPIXELS = 700
 SMALLEST_SUPERPIXEL = 25
 EVEN_ODDS = -0.7  # a boundary whose log-odds of being real are above this costs next to nothing
+WALK = 100
+LOCAL, CLOSURE, BASELINE = 0.52, 0.88, -1.1
 
 
 class Recipe(NamedTuple):
@@ -93,6 +95,17 @@ def _band_means(scene: Scene, frame: int, index: np.ndarray, count: int, factor:
     return areas * factor**2, sums / np.maximum(areas, 1)
 
 
+def _with_closure(odds: np.ndarray, passable: Graph, pairs: np.ndarray) -> np.ndarray:
+    """A boundary that a random walk can get around is less likely to be real, and a gap in a long contour more so.
+
+    Walks from the two sides of a real boundary end in different places, so they average random values differently.
+    """
+    values = np.random.default_rng(0).standard_normal((len(passable.statistics), 32))
+    ends = graph.walked(passable, values, WALK)
+    apart = np.linalg.norm(ends[pairs[0]] - ends[pairs[1]], axis=1)
+    return LOCAL * odds + CLOSURE * np.log(apart / max(np.median(apart), 1e-3) + 0.1) + BASELINE
+
+
 def describe(recipe: Recipe, scene: Scene, frame: int, view: View) -> Picture:
     near, area = (
         closeness(view.valid.shape, (scene.spacing[0] / view.factor, *scene.spacing[1:])),
@@ -107,8 +120,12 @@ def describe(recipe: Recipe, scene: Scene, frame: int, view: View) -> Picture:
     contacts, weights = boundaries(index, count), np.zeros(0)
     if contacts[0].size:
         odds = boundary_odds(view.tones, index, contacts, words[0], words[-1])
+        lengths = np.bincount(contacts[2])
+        odds = _with_closure(
+            odds, graph.from_pairs(contacts[0], lengths * np.exp(-odds.clip(-3, 9)), statistics), contacts[0]
+        )
         side = (area / wanted) ** (2 / 3 if len(index) > 1 else 1 / 2)
-        weights = recipe.beta * np.bincount(contacts[2]) / side * 0.5 * np.logaddexp(0, 2 * (EVEN_ODDS - odds))
+        weights = recipe.beta * lengths / side * 0.5 * np.logaddexp(0, 2 * (EVEN_ODDS - odds))
     sites = graph.from_pairs(contacts[0], weights, statistics @ recipe.blending)
     regions, packed = (
         merged(Posterior(sites, recipe.family, recipe.prior)),

@@ -42,6 +42,7 @@ LARGEST_PICTURE = 2**26  # a larger scene is fitted on tiles
 TONE_WORDS, TEXTURE_WORDS = 32, 24
 BANK = Bank(orientations=4, scales=2, window=1.4, details=1)
 VOCABULARY_PICTURES = 24
+SOFTENING_STEPS = 100  # the posterior takes the histograms at their word, and is far surer than it is right
 
 Place = tuple[Scene, int]  # a frame of a scene
 
@@ -55,7 +56,7 @@ class Tuning(NamedTuple):
     softness: tuple[float, float] = (0.0, 0.0)  # of colour and texture words; see Vocabulary.blending
 
 
-ALONE = Tuning((8.0, 10.0), 70.0, 15.0, 3.0)
+ALONE = Tuning((8.0, 10.0), 50.0, 35.0, 30.0)
 # Light differs from picture to picture, so across a collection colours are compared loosely.
 TOGETHER = Tuning((16.0, 10.0), 70.0, 12.0, -10.0, lightness=0.5, softness=(0.35, 0.4))
 # What a shared class must earn for each picture, or every picture would keep classes of its own.
@@ -86,6 +87,12 @@ def _features(found: Survey, places: list[Place], asked: tuple[str, ...]) -> Fea
     tone = tuple(kind for kind in asked if kind not in ("texture", "context")) or (natural_tone(found.bands),)
     zoom = min(reduction_for(scene, WORKING_PIXELS) for scene, _ in places)
     return replace(fit_features(found, tone + ("texture",) * ("texture" in asked)), bank=replace(BANK, zoom=zoom))
+
+
+def _log_alpha(tuning: Tuning, settings: Settings) -> float:
+    """A reward for new classes offsets their boundaries and their histograms, so it shrinks when those count less."""
+    boundaries = 1 if settings.beta is None else settings.beta / tuning.beta
+    return min(tuning.log_alpha, tuning.log_alpha * min(settings.detail, boundaries))
 
 
 def _class_price(places: list[Place]) -> float:
@@ -142,7 +149,7 @@ class SuperpixelSites:
 
         asked, alone = settings.features or (natural_tone(found.bands), "texture"), len(places) == 1
         features, tuning = _features(found, places, asked), ALONE if alone else TOGETHER
-        prior = prior_from(settings, groups is not None, tuning.log_alpha, -_class_price(places), 1.0)
+        prior = prior_from(settings, groups is not None, _log_alpha(tuning, settings), -_class_price(places), 1.0)
         if alone:
             view = view_of(features, *places[0])
             self.recipe = _recipe(features, _word_sample(view, 4000, rng), tuning, prior, settings, rng)
@@ -163,6 +170,8 @@ class SuperpixelSites:
         else:
             self.starts = [starts.shared(self.posterior, regions, rng) for _ in range(settings.chains)]
         self.schedule = schedule_from(settings, self.bounds[-1], (0, 0.05, 0.3), 60 if alone else 36)
+        if settings.temper is None:
+            self.schedule = replace(self.schedule, walk=SOFTENING_STEPS)
         self.used: dict[str, Any] = {
             "features": list(asked),
             "beta": self.recipe.beta,

@@ -8,6 +8,8 @@ import numpy as np
 from segtool.jit import kernel
 from segtool.partition.kernels.state import Graph
 
+STAY = 0.1  # the chance that a walk rests for a step, without which it could swing between two sites
+
 
 @kernel
 def _lattice(
@@ -60,6 +62,30 @@ def concatenate(graphs: Sequence[Graph], groups: Sequence[int]) -> Graph:
         np.concatenate([graph.statistics for graph in graphs]),
         np.append(sites[np.unique(groups, return_index=True)[1]], sites[-1]),
     )
+
+
+@kernel
+def _walk(first: np.ndarray, neighbour: np.ndarray, weight: np.ndarray, values: np.ndarray, steps: int) -> np.ndarray:
+    after, count = np.empty_like(values), np.uint64(values.shape[1])
+    for _ in range(steps):
+        for i in range(np.uint64(len(values))):
+            mass = np.float32(1e-20)
+            for edge in range(first[i], first[i + np.uint64(1)]):
+                mass += weight[edge]
+            stay = np.float32(STAY if mass > 1e-10 else 1)
+            for k in range(count):
+                after[i, k] = stay * values[i, k]
+            for edge in range(first[i], first[i + np.uint64(1)]):
+                share, j = (np.float32(1) - stay) * weight[edge] / mass, neighbour[edge]
+                for k in range(count):
+                    after[i, k] += share * values[j, k]
+        values, after = after, values
+    return values
+
+
+def walked(graph: Graph, values: np.ndarray, steps: int) -> np.ndarray:
+    """The mean of (sites, K) `values` where a random walk from each site ends, taking edges by their weight."""
+    return _walk(graph.first, graph.neighbour, graph.weight, np.array(values, np.float32, order="C"), steps)
 
 
 def totals(statistics: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:

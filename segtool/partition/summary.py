@@ -7,6 +7,7 @@ import numpy as np
 
 from segtool.jit import kernel
 from segtool.partition.chain import Chain, Posterior, Schedule
+from segtool.partition.graph import walked
 from segtool.workers import Workers
 
 TRACE_POINTS = 500
@@ -109,4 +110,7 @@ def sample(
         return votes
 
     votes = sum(local.map(keep, range(len(chains))), np.float32(0))
+    if schedule.walk:
+        sites = posterior.graph
+        votes = votes + 0.99 * walked(sites._replace(weight=np.cbrt(sites.weight)), np.asarray(votes), schedule.walk)
     return Summary(_without_strays(np.asarray(votes), smallest), traces[0], traces[1].astype(int), schedule.burn_in)
