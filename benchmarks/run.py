@@ -6,9 +6,9 @@ import tempfile
 
 from growth import batches, collections, gigapixel, large, matrix, scaling
 from rivals import cuts, learning, volumes
-from sampler import sampler, sharing
+from sampler import mixing, sampler, sharing
 
-USUAL = [cuts, scaling, sampler, sharing, collections, batches, learning, large, volumes]
+USUAL = [cuts, scaling, sampler, mixing, sharing, collections, batches, learning, large, volumes]
 BY_NAME = {benchmark.__name__: benchmark for benchmark in (*USUAL, gigapixel, matrix)}
 
 if unknown := set(sys.argv[1:]) - set(BY_NAME):

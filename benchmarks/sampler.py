@@ -6,19 +6,26 @@ import time
 import numba
 import numpy as np
 from measure import noisy, peer, regions, save, seconds, segtool, show, wrong
+from skimage import data
 
 import segtool as api
+from segtool.features.survey import survey
+from segtool.methods.pixel_sites import LOG_ALPHA, SIZE_WEIGHT
+from segtool.methods.superpixel_sites import SuperpixelSites
 from segtool.partition import families, graph
 from segtool.partition.chain import Chain, Posterior, Schedule
 from segtool.partition.kernels.state import OWN_CLASS, Prior
+from segtool.scene import Scene
+from segtool.settings import Settings
+from segtool.workers import Workers
 
 
-def chain_on(image, start):
+def posterior_of(image):
     sites = graph.lattice(
         np.ones((1, *image.shape), bool), families.gaussian_statistics(image.reshape(1, -1)), np.full(3, 1.4)
     )
     family = families.normal_inverse_wishart(np.array([2.5]), 0.01, 3, 0.25 * np.eye(1))
-    return Chain(Posterior(sites, family, Prior(math.log(1e-6), 0.0, 0.1, OWN_CLASS)), start.ravel(), (0,))
+    return Posterior(sites, family, Prior(LOG_ALPHA, 0.0, SIZE_WEIGHT, OWN_CLASS))
 
 
 @numba.njit
@@ -46,7 +53,7 @@ def collapsed_sweep(image, labels, sums):
                     + (labels[y, x - 1] == k)
                     + (labels[y, x + 1] == k)
                 )
-                scores[k] += 1.4 * agreeing + (0.1 * math.log(n) if n > 0.5 else -13.8)
+                scores[k] += 1.4 * agreeing + (SIZE_WEIGHT * math.log(n) if n > 0.5 else LOG_ALPHA)
             weights = np.cumsum(np.exp(scores - scores.max()))
             labels[y, x] = np.searchsorted(weights, np.random.random() * weights[-1])
             for s in range(3):
@@ -54,10 +61,10 @@ def collapsed_sweep(image, labels, sums):
 
 
 def sampler():
-    """Sweep speed, a megapixel beside graph cuts, and Swendsen-Wang beside single-site Gibbs."""
+    """Sweep speed, and a megapixel beside graph cuts."""
     truth = regions((1024, 1024), size=128)
     image = noisy(truth)
-    chain = chain_on(image, truth - 1)
+    chain = Chain(posterior_of(image), truth.ravel() - 1, (0,))
     chain.step(Schedule((0,), 0, 0))
     ours = seconds(lambda: [chain.sweep(delta) for delta in (0, 0, 1)], 3) / 3
     sums, labels = graph.totals(chain.graph.statistics, truth.ravel() - 1, 5), truth - 1
@@ -70,27 +77,49 @@ def sampler():
         segtool("dp-mrf a.tif", 2).seconds / peer("graph_cuts", "a.tif", "cut.png").seconds,
     )
 
-    truth = regions((192, 192), size=64)
+
+def race(title, posterior, start, level, moves):
+    """The median time of five chains to reach a log posterior, with no split or merge moves."""
+    for name, deltas in moves.items():
+        times = []
+        for seed in range(5):
+            chain, began = Chain(posterior, start.ravel(), (seed,)), time.perf_counter()
+            reached = any(chain.step(Schedule(deltas, 0, 0, splits=0))[0] >= level for _ in range(1500))
+            times.append(time.perf_counter() - began if reached else math.inf)
+        show(f"{title}, {name}", np.median(times), " s")
+
+
+def level_from(posterior, start):
+    chain = Chain(posterior, start.ravel(), (0,))
+    return np.mean([chain.step(Schedule((0,), 0, 0, splits=0))[0] for _ in range(60)][30:])
+
+
+def mixing():
+    """Swendsen-Wang beside single-site Gibbs. An infinite time means not within 1,500 sweeps."""
+    truth, rng = regions((192, 192), size=64), np.random.default_rng(0)
     image = noisy(truth)
-    settled = chain_on(image, truth - 1)
-    level = np.mean([settled.step(Schedule((0, 0, 1), 0, 0))[0] for _ in range(60)][30:]) - 0.005 * image.size
-    doubled = chain_on(image, truth - 1 + 4 * ((np.indices(truth.shape) // 48).sum(axis=0) % 2))
-    for _ in range(10):  # the truth's own smooth outlines would pass the mark before anything had merged
-        doubled.step(Schedule((0,), 0, 0, splits=0))
+    posterior = posterior_of(image)
+    level = level_from(posterior, truth - 1) - 0.1 * image.size
     starts = {
-        "random labels": np.random.default_rng(0).integers(0, 4, image.shape),
-        "classes split in two": doubled.state.label,
         "pixel-wise labels": np.clip(np.rint(image), 1, 4).astype(int) - 1,
+        "random labels": rng.integers(0, 4, image.shape),
+        "each class dealt between two labels": truth - 1 + 4 * rng.integers(0, 2, image.shape),
     }
     for origin, start in starts.items():
-        for name, deltas in {"Gibbs": (0,), "Swendsen-Wang": (1,), "alternating": (0, 0, 1)}.items():
-            chain, began = chain_on(image, start), time.perf_counter()
-            reached = any(chain.step(Schedule(deltas, 0, 0, splits=0))[0] >= level for _ in range(1500))
-            show(
-                f"{name} from {origin}, {'to' if reached else 'still short of'} the truth's log posterior",
-                time.perf_counter() - began,
-                " s",
-            )
+        race(
+            f"pixels from {origin}",
+            posterior,
+            start,
+            level,
+            {"Gibbs": (0,), "Swendsen-Wang": (1,), "default": (0, 0, 1)},
+        )
+
+    scenes = [Scene(data.coffee(), "YXC")]
+    sites = SuperpixelSites(scenes, None, survey(scenes, Settings(), Workers()), Settings(), Workers())
+    start = rng.integers(0, 30, sites.bounds[-1])
+    level = level_from(sites.posterior, sites.starts[0]) - 2 * len(start)
+    moves = {"Gibbs": (0,), "Swendsen-Wang": (1,), "default": sites.schedule.deltas}
+    race("a photograph's superpixels from random labels", sites.posterior, start, level, moves)
 
 
 def sharing():

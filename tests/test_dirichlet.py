@@ -113,6 +113,23 @@ def test_hdp_finds_a_class_present_in_one_image_of_thirty():
     assert error(results[17].labels, truths[17]) < 0.04
 
 
+def test_hdp_finds_a_class_present_in_one_photograph_of_thirty():
+    crops = [photo()[y : y + 150, x : x + 200].copy() for y in range(0, 50, 10) for x in range(0, 96, 16)]
+    crops[17][40:90, 60:110] = crops[17][40:90, 60:110] // 5 + np.array([0, 150, 200], np.uint8)
+    results = segtool.hdp(crops)
+    inside = results.labels[17][40:90, 60:110]
+    assert results[0].report["sites"] == "superpixels"
+    assert np.mean(inside == inside[25, 25]) > 0.9
+    assert results.classes[inside[25, 25] - 1]["pixels"] < 1.2 * inside.size
+
+
+def test_a_photographs_probabilities_fall_toward_its_faint_boundaries():
+    result = segtool.dp_mrf(photo())
+    np.testing.assert_array_equal(result.probabilities.argmax(axis=0) + 1, result.labels)
+    sure, near = result.probabilities.max(axis=0), ndimage.maximum_filter(result.labels, 7) != result.labels
+    assert sure[near].mean() < sure[~near].mean() < 0.95
+
+
 def test_hdp_is_the_same_for_any_order_and_jobs():
     images = small_collection()[0]
     forward, backward = segtool.hdp(images, jobs=1), segtool.hdp(images[::-1], jobs=3)[::-1]

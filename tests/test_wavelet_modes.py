@@ -125,6 +125,14 @@ def test_connected_keeps_a_lookalike_out_of_the_object():
     assert connected[50, 160] == 2
 
 
+def test_connected_drops_a_nearby_patch_but_keeps_a_hole():
+    shapes, labels = np.zeros((100, 160)), np.zeros((100, 160), int)
+    shapes[20:80, 20:80], shapes[40:60, 45:65], shapes[35:65, 90:115] = 1, 0, 1
+    labels[25:75, 30], labels[3, 10:150], labels[96, 10:150] = 1, 2, 2
+    found = segtool.wavelet_em(noisy(shapes, 0.2), labels=labels, connected=True).labels == 1
+    assert found[22:38, 22:78].all() and not found[:, 85:].any() and not found[50, 55]
+
+
 def test_texture_features_part_equal_greys():
     image, truth = stripes()
     assert matched_error(segtool.wavelet_em(image, classes=2, features="texture").labels, truth) < 0.06

@@ -15,7 +15,7 @@ from segtool.models.mixture import fit_mixtures
 from segtool.models.model import ClassModel, conductance, constrain, log_likelihoods
 from segtool.scene import Scene
 from segtool.tiles import Window
-from segtool.wavelet.fast import FastSolver
+from segtool.wavelet.fast import FastSolver, Solution
 from segtool.wavelet.gem import softmax
 from segtool.wavelet.geodesic import distances
 
@@ -57,6 +57,31 @@ def _nearness(evidence: np.ndarray, edges: np.ndarray, valid: np.ndarray, pins: 
     return np.array([-NEARNESS * np.log1p(distances(cost, pins == k)) for k in range(len(evidence))])
 
 
+def _detached(labels: np.ndarray, pins: np.ndarray, classes: int) -> np.ndarray:
+    """(K, z, y, x): where a class has a piece that reaches none of its strokes.
+
+    The class on most of the frame's rim is the ground, which may show through holes, and so has none.
+    """
+    from scipy.ndimage import label
+
+    rim = np.concatenate([labels[:, [0, -1]].ravel(), labels[..., [0, -1]].ravel()])
+    detached, ground = np.zeros((classes, *labels.shape), bool), np.bincount(rim).argmax()
+    for k in range(classes):
+        if k != ground and (pins == k).any():
+            pieces = label(labels == k, np.ones((3, 3, 3)))[0]
+            detached[k] = (pieces > 0) & ~np.isin(pieces, pieces[pins == k])
+    return detached
+
+
+def _solved(evidence: np.ndarray, edges: np.ndarray, valid: np.ndarray, pins: np.ndarray) -> Solution:
+    evidence = constrain(evidence, valid, pins)
+    solution = FastSolver(3).solve(evidence, conductance(edges))
+    if (detached := _detached(solution.labels, pins, len(evidence))).any():
+        evidence[filters.blur(detached.astype(np.float32), 1) > 0.05] -= 2 * STRONGEST * TEMPER
+        solution = FastSolver(3).solve(constrain(evidence, valid, pins), conductance(edges))
+    return solution
+
+
 def grow_objects(
     scene: Scene, marks: Marks, features: Features, classes: int, fixed: Any, rng: np.random.Generator
 ) -> tuple[ClassModel, Nearness]:
@@ -77,7 +102,7 @@ def grow_objects(
                     TEMPER * np.logaddexp(log_likelihoods(mixtures, tones[f]), np.float32(STRANGE * len(points)))
                 )
             evidence += _nearness(evidence, edges[f], valid[f], pins[f])
-            solution = FastSolver(3).solve(constrain(evidence, valid[f], pins[f]), conductance(edges[f]))
+            solution = _solved(evidence, edges[f], valid[f], pins[f])
             assert solution.probabilities is not None
             near.append(log_scores(filters.blur(solution.probabilities, 0.7)))
             labels[f] = np.where(valid[f], solution.labels, classes)

@@ -58,7 +58,7 @@ class Tuning(NamedTuple):
 
 ALONE = Tuning((8.0, 10.0), 50.0, 35.0, 30.0)
 # Light differs from picture to picture, so across a collection colours are compared loosely.
-TOGETHER = Tuning((16.0, 10.0), 70.0, 12.0, -10.0, lightness=0.5, softness=(0.35, 0.4))
+TOGETHER = Tuning((16.0, 10.0), 70.0, 12.0, -10.0, lightness=0.5, softness=(0.35, 0.55))
 # What a shared class must earn for each picture, or every picture would keep classes of its own.
 CLASS_PRICE = 450.0
 FULL_PRICE_PICTURES = 50  # beyond these the price grows as a root, so a large collection gets more classes
@@ -158,6 +158,9 @@ class SuperpixelSites:
             some = places[:: -(-len(places) // VOCABULARY_PICTURES)]
             drawn = workers.map(partial(_sample_frame, features, settings.seed, 12_000 // len(some)), some)
             samples = [np.concatenate(column, axis=1) for column in zip(*drawn, strict=True)]
+            # The survey's tiles were chosen for what is rare, which would otherwise get no word.
+            tones = found.sample.mosaic([features.tones(patch) for patch in found.sample.patches])
+            samples[0] = np.concatenate([samples[0], thin(valid_only(tones, found.valid), 4000, rng)], axis=1)
             self.recipe = _recipe(features, samples, tuning, prior, settings, rng)
             pictures = list(workers.map(partial(_describe_frame, self.recipe), places))
 
@@ -170,6 +173,8 @@ class SuperpixelSites:
         else:
             self.starts = [starts.shared(self.posterior, regions, rng) for _ in range(settings.chains)]
         self.schedule = schedule_from(settings, self.bounds[-1], (0, 0.05, 0.3), 60 if alone else 36)
+        if settings.gamma is None:  # at the default price, redrawing whole tables would absorb every rare class
+            self.schedule = replace(self.schedule, redraw_every=0)
         if settings.temper is None:
             self.schedule = replace(self.schedule, walk=SOFTENING_STEPS)
         self.used: dict[str, Any] = {
@@ -185,9 +190,7 @@ class SuperpixelSites:
 
     def model(self, labels: np.ndarray, classes: list[Class]) -> Model:
         recipe, totals = self.recipe, graph.totals(self.posterior.graph.statistics, labels, len(classes))
-        counts = np.split(totals + recipe.family.base, recipe.family.spans[1:-1], axis=1)
-        log_shares = np.concatenate([np.log(words / words.sum(axis=1, keepdims=True)) for words in counts], axis=1)
-        likelihood = Histograms(recipe.vocabularies, log_shares @ recipe.blending.T)
+        likelihood = Histograms(recipe.vocabularies, families.log_shares(recipe.family, totals) @ recipe.blending.T)
         return Model(recipe.features, likelihood, classes, temper=0.05, levels=4, discovered=True)
 
     def labeller(self, pieces: list[int], probabilities: list[np.ndarray]) -> SampledSuperpixels:

@@ -31,7 +31,7 @@ class Schedule:
     sweeps: int
     splits: int = 8  # split or merge attempts a sweep
     walk: int = 0  # steps of the random walk that softens the probabilities
-    redraw_every: int = 4  # sweeps between redraws of whole tables
+    redraw_every: int = 4  # sweeps between redraws of whole tables; 0 for none
 
 
 class Chain:
@@ -79,7 +79,7 @@ class Chain:
         agreement = recount(self.graph, self.state)
         if self.prior.seating == OWN_CLASS:
             agreement += split_and_merge(self.graph, *model, schedule.splits, self.stream)
-        elif self.turn % schedule.redraw_every == 0:
+        elif schedule.redraw_every and self.turn % schedule.redraw_every == 0:
             agreement += redraw_tables(self.graph, *model, self.stream)
         self.turn += 1
         rest, classes = score(*model)

@@ -25,3 +25,9 @@ def normal_inverse_wishart(mean: np.ndarray, strength: float, dof: float, scale:
 def dirichlet_multinomial(*masses: np.ndarray) -> Family:
     """One histogram for each vocabulary, whose Dirichlet parameters are given."""
     return Family(0, 0.0, np.concatenate(masses).astype(float), np.cumsum([0, *map(len, masses)]))
+
+
+def log_shares(family: Family, totals: np.ndarray) -> np.ndarray:
+    """The log of each word's expected share of its vocabulary, in classes with these (K, words) counts."""
+    counts = np.split(totals + family.base, family.spans[1:-1], axis=1)
+    return np.concatenate([np.log(words / words.sum(axis=1, keepdims=True)) for words in counts], axis=1)

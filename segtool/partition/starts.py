@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from segtool.partition import graph
+from segtool.partition import families, graph
 from segtool.partition.chain import MOST_CLASSES, Posterior
 from segtool.partition.kernels.greedy import merge_greedily
-from segtool.partition.kernels.state import OWN_CLASS
+from segtool.partition.kernels.state import OWN_CLASS, Family
 from segtool.partition.kernels.tables import join_classes
 
 CLUSTERED_REGIONS = 500
+RARE_SITES, RARE_SURPRISE = 20, 1.5  # nats for each observation
 
 
 def _packed(labels: np.ndarray) -> np.ndarray:
@@ -40,6 +41,22 @@ def dispersed(posterior: Posterior, rng: np.random.Generator) -> np.ndarray:
     return merged(posterior, weights=rng.lognormal(0, 0.5, (len(posterior.graph.statistics), 1)))
 
 
+def _with_rare_classes(family: Family, parts: np.ndarray, classes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Give classes to regions that are unlike their own class in every observation, however few those are.
+
+    Total evidence cannot find them: it is as great for a large region that is merely lit differently.
+    """
+    shares = families.log_shares(family, graph.totals(parts, classes, classes.max() + 1))
+    own, weights = families.log_shares(family, parts), parts / np.maximum(parts.sum(axis=1, keepdims=True), 1e-12)
+    fit = (weights * shares[classes]).sum(axis=1)
+    best = np.where(sizes >= RARE_SITES, (weights * own).sum(axis=1), -np.inf)
+    while (best - fit).max() > RARE_SURPRISE and classes.max() < MOST_CLASSES // 2:
+        new = weights @ own[(best - fit).argmax()]
+        joins = new > fit + RARE_SURPRISE / 2
+        classes, fit = np.where(joins, classes.max() + 1, classes), np.where(joins, new, fit)
+    return _packed(classes)
+
+
 def shared(posterior: Posterior, pieces: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray:
     """Cluster the regions of several pieces into classes: a few hundred by merging, and the rest one at a time."""
     family, prior = posterior.family, posterior.prior
@@ -57,4 +74,4 @@ def shared(posterior: Posterior, pieces: Sequence[np.ndarray], rng: np.random.Ge
     totals = graph.totals(parts[chosen], classes[chosen], MOST_CLASSES)
     tables = np.bincount(classes[chosen], minlength=MOST_CLASSES)
     classes[rest] = join_classes(family, totals, tables, parts[rest], price)
-    return classes[regions]
+    return _with_rare_classes(family, parts, classes, np.bincount(regions))[regions]
