@@ -84,10 +84,10 @@ def _codes(scene: Scene, window: Window, coarse: bool) -> np.ndarray:
 
 def _blank(rgba: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Which values are the unpainted canvas: transparent, or else white or black."""
-    rgb, grey = rgba[:, :3], _is_grey(rgba)
+    rgb, grey = rgba[:, :3].astype(np.int64), _is_grey(rgba)
     # Paper and dark themes are a little off, where the values are colours and not ids.
     slack = np.where((np.arange(len(rgb)) == counts.argmax()) & (not grey), OFF_WHITE, 0)
-    clear, black, white = rgba[:, 3] == 0, rgb.max(axis=1) <= slack, rgb.min(axis=1) >= 255 - slack
+    clear, black, white = rgba[:, 3] == 0, *(np.abs(rgb - level).max(axis=1) <= slack for level in (0, 255))
     mostly_white = counts @ white >= WHITE_GROUND * counts.sum() and len(counts) > 2
     return clear if clear.any() else white if mostly_white or (not grey and counts @ white > counts @ black) else black
 

@@ -71,6 +71,17 @@ def test_a_thin_layer_between_two_classes_is_kept_when_asked_for():
     assert error(segtool.wavelet_em(noisy(truth, 0.2), classes=3).labels, truth) < 0.002
 
 
+@pytest.mark.parametrize("method", ["wavelet_em", "dp_mrf"])
+def test_fine_grains_are_regions(method):
+    truth = blobs((160, 160), 3, size=2)
+    assert error(getattr(segtool, method)(noisy(truth, 0.25)).labels, truth) < 0.02
+
+
+def test_many_classes_are_counted():
+    truth = blobs((384, 384), 16, size=14)
+    assert error(segtool.wavelet_em(noisy(truth, 0.4)).labels, truth) < 0.005
+
+
 def test_steps_are_not_taken_for_uneven_light():
     truth = np.broadcast_to(np.arange(180) // 30 + 1, (120, 180))
     assert error(segtool.wavelet_em(noisy(truth)).labels, truth) < 0.01

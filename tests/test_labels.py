@@ -78,6 +78,13 @@ def test_black_or_white_is_a_class_when_it_is_not_the_ground():
     assert sources(np.array([[0, 0, 0], [0, 0, 0], [255, 0, 0]], np.uint8)[TRUTH], "none") == ["#000000", "#ff0000"]
 
 
+@pytest.mark.parametrize(("common", "ids"), [(300, [1, 2, 300]), (np.nan, [1, 2])])
+def test_only_zero_is_the_ground_of_an_index_map(common, ids):
+    labels = np.full((20, 20), common, float)
+    labels[0, :3] = 0, 1, 2
+    assert [c.id for c in learn_classes([read_marks(Scene(labels, "YX"))], None)] == ids
+
+
 def test_palette_ids_and_colours_survive(cli):
     labels = Image.fromarray(np.where(np.arange(60)[:, None] == 30, np.array([0, 7, 3])[TRUTH], 0).astype(np.uint8))
     labels.putpalette([0, 0, 0] * 3 + [9, 200, 9] + [0, 0, 0] * 3 + [200, 9, 9])

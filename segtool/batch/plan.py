@@ -117,7 +117,7 @@ def _inspected(job: Job, settings: Settings, model: Model | None) -> Job:
     summary = (
         f"{image.header.format} {' x '.join(map(str, scene.array.shape))} {scene.array.dtype.name}, axes {scene.axes}"
     )
-    summary += f", {scene.bands} band(s)" + ", streamed" * image.streamed
+    summary += f", {scene.bands} band(s)" + " and alpha" * scene.alpha + ", streamed" * image.streamed
     return replace(
         job, endings=endings, summary=summary, pixels=scene.pixels, bands=scene.bands, streamed=image.streamed
     )

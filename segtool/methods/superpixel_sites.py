@@ -132,8 +132,6 @@ def _recipe(
 
 
 class SuperpixelSites:
-    smallest = 1
-
     def __init__(
         self, scenes: Sequence[Scene], groups: Sequence[int] | None, found: Survey, settings: Settings, workers: Workers
     ) -> None:
@@ -177,6 +175,7 @@ class SuperpixelSites:
             self.schedule = replace(self.schedule, redraw_every=0)
         if settings.temper is None:
             self.schedule = replace(self.schedule, walk=SOFTENING_STEPS)
+        self.smallest = 2 if self.bounds[-1] > 100 else 1
         self.used: dict[str, Any] = {
             "features": list(asked),
             "beta": self.recipe.beta,

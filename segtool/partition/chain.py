@@ -30,8 +30,8 @@ class Schedule:
     burn_in: int
     sweeps: int
     splits: int = 8  # split or merge attempts a sweep
-    walk: int = 0  # steps of the random walk that softens the probabilities
     redraw_every: int = 4  # sweeps between redraws of whole tables; 0 for none
+    walk: int = 0  # steps of the random walk that softens the probabilities
 
 
 class Chain:

@@ -15,7 +15,7 @@ from segtool.wavelet.canvas import Canvas
 from segtool.wavelet.guides import denoised, on_a_slope
 from segtool.wavelet.merging import contacts, merge_classes
 
-MOST_AUTOMATIC = 16
+SEEDS, MOST_AUTOMATIC = 16, 24
 
 
 class Discovery(NamedTuple):
@@ -126,10 +126,13 @@ def discover(
     canvas: Canvas, guide: np.ndarray, wanted: int | None, rng: np.random.Generator, price: float = 1.0
 ) -> Discovery:
     """`wanted` classes, or as many as earn their `price`. `guide` is clustered first."""
-    fewest, seeds = wanted or 1, max(2 * wanted + 2, 8) if wanted else MOST_AUTOMATIC
+    fewest, seeds = wanted or 1, max(2 * wanted + 2, 8) if wanted else SEEDS
     if canvas.style.flat:
         state = _flat_classes(canvas, guide, seeds, fewest, rng, price)
-        if state.classes > (wanted or seeds):
+        if not wanted and state.classes > seeds // 2:  # so many classes may not all have had a seed
+            again = _flat_classes(canvas, guide, 3 * seeds, fewest, rng, price)
+            state = again if again.classes <= MOST_AUTOMATIC else state
+        if wanted and state.classes > wanted:
             state = _simplified(state, fewest, fewest, price)
     elif wanted and canvas.style.graded:
         state = Discovery(canvas, *cluster(canvas, guide, wanted, rng))
