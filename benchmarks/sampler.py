@@ -124,12 +124,10 @@ def mixing():
 
 def sharing():
     """Whether hdp beats dp-mrf image by image, on small noisy images."""
-    rng = np.random.default_rng(0)
-    truths = [np.r_[0, rng.permutation(5)[:3] + 1][regions((48, 48), 3, 32, i)] for i in range(30)]
-    images = [noisy(truth, 0.9, i) for i, truth in enumerate(truths)]
-    for name, results in {"dp-mrf": map(api.dp_mrf, images), "hdp": api.hdp(images)}.items():
-        show(
-            f"{name}, ids paired in each image",
-            np.mean([wrong(r.labels, t) for r, t in zip(results, truths, strict=True)]),
-            "% wrong",
-        )
+    for side in (24, 32, 48):
+        rng = np.random.default_rng(0)
+        truths = [np.r_[0, rng.permutation(5)[:3] + 1][regions((side, side), 3, 32, i)] for i in range(30)]
+        images = [noisy(truth, 0.9, i) for i, truth in enumerate(truths)]
+        for name, results in {"dp-mrf": map(api.dp_mrf, images), "hdp": api.hdp(images)}.items():
+            errors = [wrong(result.labels, truth) for result, truth in zip(results, truths, strict=True)]
+            show(f"{name} at {side} a side, ids paired in each image", np.mean(errors), "% wrong")

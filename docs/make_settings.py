@@ -9,7 +9,7 @@ HEAD = """# Settings
 
 Each is an option, a config key and a Python keyword: `--class-model`, `class_model:`, `class_model=`. Settings about
 files and batches have no effect from Python. `-c FILE` reads a config, `--set KEY=VALUE` sets one key, and
-`--print-config` prints them all. `-q` and `-v` give less and more talk. [models.md](models.md) has the values behind
+`--print-config` prints them all. [models.md](models.md) has the values behind
 `auto`. `make_settings.py` writes this page.
 
 | Setting | Commands | Values | Default | Meaning |

@@ -93,6 +93,17 @@ def test_every_class_model_learns_and_survives_saving(class_model):
     np.testing.assert_array_equal(saved.probabilities, direct.probabilities)
 
 
+def test_a_region_that_the_classifier_doubts_stays_doubtful():
+    # Of the two examples with the middle tone, one is of each class.
+    tones = np.repeat([[1.0, 2.0, 2.0, 3.0]], 60, axis=1).repeat(60, axis=0)
+    labels = np.repeat([[1, 1, 2, 2]], 60, axis=1).repeat(60, axis=0)
+    model = segtool.train([noisy(tones, 0.05)], labels=[labels], class_model="logistic", features="raw")
+    result = segtool.wavelet_em(noisy(np.repeat([[1.0, 2.1]], 90, axis=1).repeat(90, axis=0), 0.05, 1), model=model)
+    np.testing.assert_array_equal(result.probabilities.argmax(axis=0) + 1, result.labels)
+    np.testing.assert_allclose(result.probabilities.sum(axis=0), 1, atol=1e-5)
+    assert result.probabilities[1, :, 100:].max() < 0.93 < 0.97 < result.probabilities[0, :, :80].min()
+
+
 def test_a_mixture_describes_a_class_of_two_tones():
     truth = halves(64, 90)
     image = noisy(np.where(truth == 1, 0, np.random.default_rng(0).choice([-2, 2], truth.shape)), 0.4)

@@ -10,13 +10,12 @@ from segtool.features.colour import edge_energy
 from segtool.features.extract import Features
 from segtool.features.overview import gather, overview, reduction_for
 from segtool.marks import Marks
-from segtool.models.classifiers import log_scores
+from segtool.models.classifiers import log_scores, softmax
 from segtool.models.mixture import fit_mixtures
 from segtool.models.model import ClassModel, conductance, constrain, log_likelihoods
 from segtool.scene import Scene
 from segtool.tiles import Window
 from segtool.wavelet.fast import FastSolver, Solution
-from segtool.wavelet.gem import softmax
 from segtool.wavelet.geodesic import distances
 
 WORKING_PIXELS = 100_000

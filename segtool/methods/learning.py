@@ -27,6 +27,7 @@ from segtool.wavelet.guides import denoised, separate_textures
 from segtool.workers import Workers
 
 CLASSIFIER_TEMPER = 0.4
+DISSENT = 0.4  # see Model
 DENSE_SHARE = 0.5  # labels that cover this much tell the classes' real shares; strokes do not
 SHARE_POWER = 0.5  # how much of those shares stays in the evidence
 
@@ -64,7 +65,8 @@ def _generative(kind: str, canvas: Canvas, labels: np.ndarray, classes: int, rng
 
 def _model_of(canvas: Canvas, features: Features, likelihood: ClassModel, classes: list[Class], found: Survey) -> Model:
     edge_aware = found.photograph and "texture" not in features.kinds
-    return Model(features, likelihood, classes, canvas.style.temper, canvas.style.levels, edge_aware)
+    style = canvas.style
+    return Model(features, likelihood, classes, style.temper, style.levels, edge_aware, 0 if style.flat else DISSENT)
 
 
 def find_classes(found: Survey, settings: Settings) -> Fit:
@@ -142,7 +144,7 @@ def learn_from_labels(
             known.points, known.labels, count, np.random.default_rng(settings.seed), class_model == "kde"
         )
     if canvas is None:
-        model = Model(features, likelihood, classes, CLASSIFIER_TEMPER)
+        model = Model(features, likelihood, classes, CLASSIFIER_TEMPER, dissent=DISSENT)
     else:
         model = _model_of(canvas, features, likelihood, classes, found)
     return Fit(model, _details("semi-supervised", found, model, class_model, settled))

@@ -13,6 +13,7 @@ from segtool.features.survey import survey
 from segtool.marks import Marks, learn_classes, match_classes
 from segtool.methods.learning import Fit, find_classes, learn_from_labels
 from segtool.methods.scores import Scores
+from segtool.models.classifiers import softmax
 from segtool.models.model import Model, constrain, known_model
 from segtool.result import Segmentation
 from segtool.scene import Patch, Scene
@@ -50,7 +51,23 @@ class WaveletLabeller:
 
     def solve(self, patch: Patch, outer: Window, core: Window, probabilities: bool) -> Solution:
         near = core.grown(self.solver.halo, outer.stop)
-        return self.solver.solve(*self.evidence(patch, outer, near), core.within(near), probabilities)
+        (evidence, conductance), part = self.evidence(patch, outer, near), core.within(near)
+        solution = self.solver.solve(evidence, conductance, part, probabilities)
+        if solution.probabilities is not None and isinstance(self.source, Model) and self.source.dissent:
+            _admit(solution, softmax(evidence[:, *part.slices] / np.float32(self.source.temper)), self.source.dissent)
+        return solution
+
+
+def _admit(solution: Solution, opinion: np.ndarray, share: float) -> None:
+    """Mix `opinion` into the probabilities, short of changing any label.
+
+    The prior takes each pixel for fresh evidence, so it is certain of a whole region on which the model is in doubt.
+    """
+    shares, winner = solution.probabilities, solution.labels[None].astype(np.intp)
+    assert shares is not None
+    shares += np.float32(share) * (opinion - shares)
+    np.put_along_axis(shares, winner, shares.max(axis=0, keepdims=True) + np.float32(1e-4), 0)
+    shares /= shares.sum(axis=0)
 
 
 def _solver(settings: Settings, levels: int, scene: Scene) -> Any:

@@ -14,6 +14,12 @@ AGREEMENT = 0.95
 u64: Any = np.uint64
 
 
+def softmax(logits: np.ndarray) -> np.ndarray:
+    """Over the first axis."""
+    odds = np.exp(np.maximum(logits - logits.max(axis=0), -60))  # clear of float32's slow denormals
+    return odds / odds.sum(axis=0)
+
+
 def log_scores(probabilities: np.ndarray) -> np.ndarray:
     """A classifier's (K, ...) probabilities as log-likelihoods, floored so that no pixel is beyond persuasion."""
     return np.log(probabilities + np.float32(PROBABILITY_FLOOR), dtype=np.float32)
@@ -149,9 +155,7 @@ class Logistic:
         return self.coefficients.shape == (classes, dimensions) and self.intercepts.shape == (classes,)
 
     def log_likelihood(self, points: np.ndarray) -> np.ndarray:
-        logits = self.coefficients @ points + self.intercepts[:, None]
-        odds = np.exp(np.maximum(logits - logits.max(axis=0), -30))
-        return log_scores(odds / odds.sum(axis=0))
+        return log_scores(softmax(self.coefficients @ points + self.intercepts[:, None]))
 
 
 def fit_forest(points: np.ndarray, labels: np.ndarray, classes: int, seed: int, jobs: int) -> Forest:

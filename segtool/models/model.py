@@ -33,6 +33,7 @@ class Model:
     temper: float = 1.0  # below 1 where neighbouring pixels repeat one another's evidence
     levels: int = 2
     edge_aware: bool = False
+    dissent: float = 0.0  # the share of the probabilities that is each pixel's own, unsmoothed, opinion
     discovered: bool = False  # its ids were found, not given, so they mean nothing to anyone's truth
 
     @property

@@ -6,15 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pywt
 
+from segtool.models.classifiers import softmax
 from segtool.tiles import Window, whole
 from segtool.wavelet.fast import Solution
 
 XI = 0.5  # bounds the curvature of the multinomial logistic log-likelihood
-
-
-def softmax(logits: np.ndarray) -> np.ndarray:
-    odds = np.exp(np.maximum(logits - logits.max(axis=0), -60))
-    return odds / odds.sum(axis=0)
 
 
 @dataclass(frozen=True)
