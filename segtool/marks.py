@@ -145,9 +145,9 @@ def read_marks(scene: Scene, palette: np.ndarray | None = None, lossy: bool = Fa
 
 
 def _read_alike(marks: Sequence[Marks]) -> None:
-    """Go by colour in every file, if any is painted or two palettes give one index different colours."""
+    """Go by colour in every file, if any is painted or the palettes hold the same colours in another order."""
     shown = {pair for each in marks if each.palette for pair in each.colours.items()}
-    if any(each.painted for each in marks) or len(shown) > len(dict(shown)):
+    if any(each.painted for each in marks) or len(shown) > max(len(dict(shown)), len({c for _, c in shown})):
         for each in marks:
             if not (each.painted or each.palette) and (0 < each.numbers.max() < SMALL_IDS or each.numbers.max() > 255):
                 other = next(other.name for other in marks if other.painted or other.palette)

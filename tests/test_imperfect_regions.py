@@ -65,6 +65,12 @@ def test_thin_lines_are_a_class(width, sigma):
     assert error(segtool.wavelet_em(noisy(truth, sigma)).labels, truth) < 0.003
 
 
+@pytest.mark.parametrize("sigma", [0, 0.05])
+def test_diagonal_lines_are_a_class(sigma):
+    truth = 1 + (np.indices((150, 150)).sum(axis=0) % 40 == 0)
+    assert error(segtool.wavelet_em(noisy(truth, sigma)).labels, truth) < 0.001
+
+
 def test_a_thin_layer_between_two_classes_is_kept_when_asked_for():
     truth = 2 * halves(160, 160) - 1
     truth[:, 52:55] = 2

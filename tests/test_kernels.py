@@ -17,6 +17,7 @@ from segtool.features.superpixels import superpixels
 from segtool.models.classifiers import PROBABILITY_FLOOR, Forest, fit_logistic
 from segtool.models.gaussian import Gaussians
 from segtool.models.kmeans import kmeans, nearest
+from segtool.models.mixture import fit_mixtures
 from segtool.models.moments import Moments
 from segtool.partition.graph import STAY, from_pairs, walked
 from segtool.tiles import Window
@@ -129,3 +130,10 @@ def test_a_walk_is_a_power_of_the_transition_matrix(seed, steps):
     both += np.diag(both.sum(axis=1) == 0)
     transition = STAY * np.eye(7) + (1 - STAY) * both / both.sum(axis=1, keepdims=True)
     np.testing.assert_allclose(walked(sites, values, steps), np.linalg.matrix_power(transition, steps) @ values, 1e-4)
+
+
+def test_binned_kernel_density_agrees_with_scipys():
+    rng = np.random.default_rng(0)
+    points, at = np.r_[rng.normal(-2, 0.5, 900), rng.exponential(1, 2000)][None], np.linspace(-3.5, 4, 60)[None]
+    fitted = fit_mixtures(points, np.zeros(2900, int), 1, rng, kde=True)
+    np.testing.assert_allclose(np.exp(fitted.log_likelihood(at)[0]), stats.gaussian_kde(points)(at), atol=0.005)

@@ -49,6 +49,7 @@ MASKS = {
     "colour-table.png": lambda path: paletted(path, INSIDE, [[68, 1, 84], [253, 231, 37]]),
     "inverted-table.png": lambda path: paletted(path, INSIDE * 255, np.repeat(np.arange(256)[::-1], 3)),
     "white-first.png": lambda path: paletted(path, ~INSIDE, [[255] * 3, [0] * 3]),
+    "no-colours.png": lambda path: paletted(path, INSIDE, [[0] * 3] * 2),
     "packed.gif": lambda path: save(path, INSIDE * np.uint8(255)),
     "lossy.jpg": lambda path: save(path, INSIDE * np.uint8(255)),
     "lossy.webp": lambda path: save(path, INSIDE * np.uint8(255)),

@@ -31,10 +31,8 @@ def _two_levels(array: Any) -> np.ndarray:
 def _sharpen(header: Header) -> None:
     """Black and white survive JPEG, once the ripples along their edges are rounded away."""
     if header.lossy:
-        header.array, header.windowed = (
-            Whole(partial(_two_levels, header.array), header.array.shape, np.dtype("u1")),
-            None,
-        )
+        header.array = Whole(partial(_two_levels, header.array), header.array.shape, np.dtype("u1"))
+        header.windowed = None
 
 
 def _turned(array: Any, turn: np.ndarray) -> np.ndarray:
@@ -48,10 +46,8 @@ def _align(header: Header, image: Geometry, extent: tuple[int, ...]) -> None:
     own = header.geometry
     if own.transform is not None and image.transform is not None:
         corners = np.array([[0, extent[2], 0], [0, 0, extent[1]], [1, 1, 1]])
-        if (
-            np.abs((own.transform - image.transform) @ corners).max()
-            > MISALIGNED * np.abs(image.transform[:, :2]).max()
-        ):
+        apart = np.abs((own.transform - image.transform) @ corners).max() / np.abs(image.transform[:, :2]).max()
+        if apart > MISALIGNED:
             raise SegtoolError("it is georeferenced to another place than the image; resample it to the image's grid")
     if own.nifti and image.nifti and len(shape := header.array.shape) > 2:
         from nibabel import orientations
@@ -70,7 +66,7 @@ def _mask_header(path: Path) -> Header:
     if (palette := header.palette) is not None:
         # Black and white, or transparency, that an editor packed into a palette; not a table for showing values.
         grey, inverted = not np.ptp(palette[:, :3], axis=1).any(), np.array_equal(palette[:, 0], np.arange(256)[::-1])
-        if (grey and not inverted) or not palette[:, 3].all():
+        if (grey and palette[:, 0].any() and not inverted) or not palette[:, 3].all():
             return read_header(path)
     return header
 

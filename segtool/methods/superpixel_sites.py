@@ -77,6 +77,17 @@ def _sample_frame(features: Features, seed: int, count: int, place: Place) -> li
     return points
 
 
+def _pooled_sample(
+    features: Features, places: list[Place], found: Survey, seed: int, rng: np.random.Generator, workers: Workers
+) -> list[np.ndarray]:
+    some = places[:: -(-len(places) // VOCABULARY_PICTURES)]
+    drawn = workers.map(partial(_sample_frame, features, seed, 12_000 // len(some)), some)
+    tones, *texture = (np.concatenate(column, axis=1) for column in zip(*drawn, strict=True))
+    # The survey's tiles were chosen for what is rare, which would otherwise get no word.
+    rare = found.sample.mosaic([features.tones(patch) for patch in found.sample.patches])
+    return [np.concatenate([tones, thin(valid_only(rare, found.valid), 4000, rng)], axis=1), *texture]
+
+
 def _describe_frame(recipe: Recipe, place: Place) -> Picture:
     picture = describe(recipe, *place, view_of(recipe.features, *place))
     place[0].release()
@@ -124,10 +135,8 @@ def _recipe(
     blending = np.zeros((len(family.base),) * 2)
     for start, blend in zip(family.spans, blends, strict=False):
         blending[start : start + len(blend), start : start + len(blend)] = blend
-    worth, beta = (
-        [tuning.worth[kind] * settings.detail for kind in kinds],
-        tuning.beta if settings.beta is None else settings.beta,
-    )
+    worth = [tuning.worth[kind] * settings.detail for kind in kinds]
+    beta = tuning.beta if settings.beta is None else settings.beta
     return Recipe(features, vocabularies, worth, blending, family, prior, beta, settings.temper)
 
 
@@ -153,12 +162,7 @@ class SuperpixelSites:
             self.recipe = _recipe(features, _word_sample(view, 4000, rng), tuning, prior, settings, rng)
             pictures = [describe(self.recipe, *places[0], view)]
         else:
-            some = places[:: -(-len(places) // VOCABULARY_PICTURES)]
-            drawn = workers.map(partial(_sample_frame, features, settings.seed, 12_000 // len(some)), some)
-            samples = [np.concatenate(column, axis=1) for column in zip(*drawn, strict=True)]
-            # The survey's tiles were chosen for what is rare, which would otherwise get no word.
-            tones = found.sample.mosaic([features.tones(patch) for patch in found.sample.patches])
-            samples[0] = np.concatenate([samples[0], thin(valid_only(tones, found.valid), 4000, rng)], axis=1)
+            samples = _pooled_sample(features, places, found, settings.seed, rng, workers)
             self.recipe = _recipe(features, samples, tuning, prior, settings, rng)
             pictures = list(workers.map(partial(_describe_frame, self.recipe), places))
 

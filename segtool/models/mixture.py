@@ -9,7 +9,7 @@ from segtool.models.kmeans import kmeans, nearest, thin
 from segtool.models.moments import Moments
 
 COMPONENTS = 6
-KERNELS = 128
+KERNELS = 32
 
 
 @dataclass
@@ -43,11 +43,15 @@ def _mixture(points: np.ndarray, rng: np.random.Generator) -> Gaussians:
 
 
 def _kernel_density(points: np.ndarray, rng: np.random.Generator) -> Gaussians:
-    """Scott's bandwidth, on a sample of the class."""
-    centres = thin(points, KERNELS, rng).T.astype(float)
-    count, dimensions = centres.shape
-    variances = points.var(axis=1) * count ** (-2 / (dimensions + 4)) + VARIANCE_FLOOR + 0.01 / count
-    return Gaussians(centres, np.tile(np.diag(variances), (count, 1, 1)), np.full(count, -np.log(count)))
+    """Scott's bandwidth. Nearby examples share a kernel, which is widened by their spread."""
+    points = thin(points, 4000, rng)
+    dimensions, count = points.shape
+    bandwidth = points.var(axis=1) * count ** (-2 / (dimensions + 4)) + VARIANCE_FLOOR + 0.01 / count
+    labels = nearest(points, kmeans(points, KERNELS, rng, rounds=3))[0]
+    bins = Moments.of(points, labels, KERNELS)
+    bins = bins.pick(bins.count > 0)
+    variances = bandwidth + np.diagonal(bins.covariance, axis1=1, axis2=2)
+    return Gaussians(bins.mean, variances[:, None] * np.eye(dimensions), np.log(bins.count / count))
 
 
 def fit_mixtures(points: np.ndarray, labels: np.ndarray, classes: int, rng: np.random.Generator, kde: bool) -> Mixtures:

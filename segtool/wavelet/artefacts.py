@@ -10,23 +10,24 @@ from segtool.models.moments import Moments
 from segtool.wavelet.canvas import Canvas
 
 THIN = 0.2  # a class is thin if less than this share of it lies two pixels deep
-SCATTERED = 0.4  # and scattered if less than this share of its pixels' neighbours are its own
+SCATTERED = 1.5  # and scattered if its pixels touch fewer than this many of their own; a line's touch two
 MOST_ARTEFACTS = 0.3  # of all pixels; thin classes that cover more are the subject, as tissues are
 REACH = 5  # how far from a blend the classes that it mixes may lie
+RING = [(y, x) for y in (-1, 0, 1) for x in (-1, 0, 1) if y or x]
+CROSS = [offset for step in (-2, -1, 1, 2) for offset in ((step, 0), (0, step))]
 SOFT: dict[str, Any] = {"pooling": 0.9, "floor": 0.5}
 SHADING = 0.2  # in units of the noise; a weaker field splits no class
 
 
-def _agreeing(labels: np.ndarray, distance: int) -> np.ndarray:
-    """How many of the four pixels at this distance along y and x share each pixel's label."""
-    padded, (height, width) = np.pad(labels, [(0, 0), *[(distance, distance)] * 2], "edge"), labels.shape[1:]
-    corners = distance * np.array([(0, 1), (2, 1), (1, 0), (1, 2)])
-    agree = [padded[:, y : y + height, x : x + width] == labels for y, x in corners]
+def _agreeing(labels: np.ndarray, offsets: list[tuple[int, int]]) -> np.ndarray:
+    """How many of the pixels at these offsets along y and x share each pixel's label."""
+    padded, (height, width) = np.pad(labels, [(0, 0), (2, 2), (2, 2)], "edge"), labels.shape[1:]
+    agree = [padded[:, 2 + y : 2 + y + height, 2 + x : 2 + x + width] == labels for y, x in offsets]
     return np.array(agree).sum(axis=0, dtype=np.uint8)
 
 
 def _deep(labels: np.ndarray) -> np.ndarray:
-    return _agreeing(labels, 1) + _agreeing(labels, 2) == 8
+    return _agreeing(labels, CROSS) == len(CROSS)
 
 
 def softened(canvas: Canvas, labels: np.ndarray, classes: int) -> Canvas:
@@ -36,11 +37,8 @@ def softened(canvas: Canvas, labels: np.ndarray, classes: int) -> Canvas:
     """
     whole, inner = (canvas.moments(part, classes) for part in (labels, np.where(_deep(labels), labels, classes)))
     spread, inner_spread = (np.trace(m.covariance, axis1=1, axis2=2) @ inner.count for m in (whole, inner))
-    return (
-        replace(canvas, style=canvas.style._replace(**SOFT))
-        if spread > 1.5 * inner_spread + 1e-6 * labels.size
-        else canvas
-    )
+    soft = spread > 1.5 * inner_spread + 1e-6 * labels.size
+    return replace(canvas, style=canvas.style._replace(**SOFT)) if soft else canvas
 
 
 def _is_blend(labels: np.ndarray, k: int, means: np.ndarray, solid: np.ndarray, tolerance: float) -> bool:
@@ -64,7 +62,7 @@ def false_classes(canvas: Canvas, labels: np.ndarray, classes: int) -> np.ndarra
     solid = share(_deep(labels)) >= THIN
     if not solid.any():
         return solid
-    scattered = np.flatnonzero((share(_agreeing(labels, 1)) / 4 < SCATTERED) & ~solid)
+    scattered = np.flatnonzero((share(_agreeing(labels, RING)) < SCATTERED) & ~solid)
     false, tolerance = np.zeros(classes, bool), 0.1 * np.ptp(moments.mean[solid], axis=0).max()
     for k in np.flatnonzero(~solid):
         false[k] = _is_blend(labels, int(k), moments.mean, solid, tolerance)
