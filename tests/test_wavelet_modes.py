@@ -50,6 +50,13 @@ def test_more_features_than_pixels(features):
     assert segtool.wavelet_em(photo()[:9:3, :6:3], features=features).labels.min() == 1
 
 
+@pytest.mark.parametrize("features", ["auto", "texture"])
+def test_a_picture_with_every_other_row_left_out(features):
+    mask = np.broadcast_to(np.arange(len(photo()))[:, None] % 2, photo().shape[:2])
+    labels = segtool.wavelet_em(photo(), classes=3, features=features, mask=mask).labels
+    assert (labels[::2] == 0).all() and set(np.unique(labels[1::2])) == {1, 2, 3}
+
+
 def test_a_photograph_gets_a_handful_of_classes():
     assert 3 <= len(segtool.wavelet_em(photo()).classes) <= 9
 

@@ -136,8 +136,8 @@ def learn_from_labels(
     elif canvas is None:
         likelihood = fit_logistic(known.points, known.labels, count)
     elif class_model == "gaussian":
-        step, places = canvas.reduction, zip(found.sample.sources, found.sample.windows, strict=True)
-        pins = found.sample.mosaic([marks[i].read(window)[:, ::step, ::step] for i, window in places])
+        places = zip(found.sample.sources, found.sample.windows, strict=True)
+        pins = canvas.on_grid([marks[i].read(window) for i, window in places])
         likelihood, settled = _learn_gaussians(canvas, known, canvas.masked(pins, count), count)
     else:
         likelihood = fit_mixtures(

@@ -52,6 +52,16 @@ def style_of(found: Survey, features: Features) -> Style:
     return style._replace(temper=style.temper / repeats, potts=style.potts * repeats, grain=found.grain)
 
 
+def _picked(array: np.ndarray, step: int, phase: tuple[int, ...]) -> np.ndarray:
+    """One pixel of every `step` x `step`, at `phase` within the square."""
+    if not any(phase):
+        return array[..., ::step, ::step]
+    rows, columns = (
+        np.minimum(np.arange(0, n, step) + at, n - 1) for n, at in zip(array.shape[-2:], phase, strict=True)
+    )
+    return array[..., rows[:, None], columns]
+
+
 @dataclass
 class Canvas:
     """A sample's features on one grid, possibly reduced, and the solver for that grid."""
@@ -61,6 +71,7 @@ class Canvas:
     valid: np.ndarray
     inside: np.ndarray  # 0 between the windows
     reduction: int
+    phase: tuple[int, ...]
     style: Style
     solver: FastSolver
 
@@ -69,25 +80,35 @@ class Canvas:
         sample, style = found.sample, style_of(found, features)
         large = min(min(window.shape[1:]) for window in sample.windows) >= 128
         reduction = max(features.reduction, 2 if style.levels > 2 and large else 1)
-        stride = reduction // features.reduction
+        # Where every other row or column is left out, the usual choice of pixels would hold nothing.
+        held = {
+            at: sum(_picked(p.valid, reduction, at).sum() for p in sample.patches)
+            for at in np.ndindex(reduction, reduction)
+        }
+        phase = next(at for at, count in held.items() if 2 * count >= max(held.values()))
         if features.kinds == ("raw",) and reduction == 1:
             planes = found.planes
         else:
-            planes = sample.mosaic([features.observe(p).planes[..., ::stride, ::stride] for p in sample.patches])
-        valid = [patch.valid[:, ::reduction, ::reduction] for patch in sample.patches]
+            parts = [features.observe(patch).planes for patch in sample.patches]
+            planes = sample.mosaic([p if features.reduction > 1 else _picked(p, reduction, phase) for p in parts])
+        valid = [_picked(patch.valid, reduction, phase) for patch in sample.patches]
         solver = FastSolver(style.levels - reduction // 2, spacing=(found.spacing[0] / reduction, *found.spacing[1:]))
         inside = sample.mosaic([np.ones(part.shape, np.float32) for part in valid])
-        return cls(sample, np.ascontiguousarray(planes), sample.mosaic(valid), inside, reduction, style, solver)
+        return cls(sample, np.ascontiguousarray(planes), sample.mosaic(valid), inside, reduction, phase, style, solver)
 
     @property
     def closeness(self) -> np.ndarray:
         return closeness(self.valid.shape, self.solver.spacing)
 
+    def on_grid(self, parts: list[np.ndarray]) -> np.ndarray:
+        """From one full-size array for each of the sample's windows."""
+        return self.sample.mosaic([_picked(part, self.reduction, self.phase) for part in parts])
+
     def moments(self, labels: np.ndarray, classes: int) -> Moments:
         return Moments.of(self.planes.reshape(len(self.planes), -1), labels.ravel(), classes)
 
     def band_moments(self, labels: np.ndarray, classes: int) -> Moments:
-        values = self.sample.mosaic([p.values[..., :: self.reduction, :: self.reduction] for p in self.sample.patches])
+        values = self.on_grid([patch.values for patch in self.sample.patches])
         return Moments.of(values.reshape(len(values), -1), labels.ravel(), classes)
 
     def smoothed(self, sigma: float) -> np.ndarray:
