@@ -180,7 +180,7 @@ def test_the_command_lines_source_of_classes_beats_the_configs(cli):
     assert error(load("out/a.labels.png"), halves()) == 0
 
 
-@pytest.mark.parametrize("kind", ["gaussian", "mixture", "logistic", "forest", "histograms"])
+@pytest.mark.parametrize("kind", ["gaussian", "mixture", "logistic", "forest", "histograms", "log"])
 def test_version_1_models_still_give_their_labels(kind):
     # With no smoothing the labels show what the file holds, whatever the solver's tuning.
     labels = segtool.wavelet_em(photo()[::2, ::2], model=FIXTURES / f"v1-{kind}.segmodel", smoothness=0).labels
