@@ -34,9 +34,13 @@ def _with_serial_blas(function: Callable[Arguments, Returned]) -> Callable[Argum
     return limited
 
 
-def _partner(array: Any, scene: Scene, role: str) -> Scene:
+def _refuse_path(array: Any, role: str) -> None:
     if isinstance(array, str | os.PathLike):
         raise UsageError(f"from Python the {role} is an array, not a path; read the file first")
+
+
+def _partner(array: Any, scene: Scene, role: str) -> Scene:
+    _refuse_path(array, role)
     array = np.ma.filled(array.astype(float), np.nan) if np.ma.is_masked(array) else np.asarray(array)
     axes = partner_axes(array.shape, scene)
     partner = Scene(array, axes, alpha=role == "label image" and axes[-1] == "C" and array.shape[-1] in (2, 4))
@@ -45,8 +49,7 @@ def _partner(array: Any, scene: Scene, role: str) -> Scene:
 
 
 def _scene(image: Any, settings: Settings, mask: Any) -> Scene:
-    if isinstance(image, str | os.PathLike):
-        raise UsageError("from Python an image is an array, not a path; read the file first")
+    _refuse_path(image, "image")
     array = np.asarray(image)
     nodata = () if settings.nodata is None else (settings.nodata,)
     scene = Scene(array, settings.axes or guess_axes(array.shape), settings.spacing or (1.0, 1.0, 1.0), nodata)

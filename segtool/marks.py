@@ -160,7 +160,7 @@ def _brightness(key: int) -> tuple[int, int]:
 
 
 def _named_keys(marks: Sequence[Marks], unlabelled: int | str | None) -> list[int]:
-    keys = {int(key) for each in marks for key in each.keys if key not in (BLANK, each.ignored(unlabelled))}
+    keys = {key for each in marks for key in set(each.keys.tolist()) - {BLANK, each.ignored(unlabelled)}}
     if marks[0].painted:
         return sorted(keys, key=_brightness)
     if stray := [key for key in keys if not 0 <= key <= MAX_ID - (0 in keys)]:
@@ -185,7 +185,7 @@ def learn_classes(marks: Sequence[Marks], unlabelled: int | str | None, ask: boo
         )
     keys = _named_keys(marks, unlabelled)
     if len(keys) < 2:
-        remedy = "mark at least two" + f", or give --unlabelled none if {'the ground' if painted else 0} is a class"
+        remedy = f"mark at least two, or give --unlabelled none if {'the ground' if painted else 0} is a class"
         raise SegtoolError(f"{marks[0].name}: it marks {'a single class' if keys else 'no class'}; {remedy}")
     if len(keys) > MAX_CLASSES:
         remedy = "paint strokes on a blank layer, not on the picture" if painted else "mark classes, not objects"

@@ -77,6 +77,11 @@ def find_inputs(arguments: Sequence[Path], partners: Sequence[Path] = ()) -> lis
     return [found[key] for key in sorted(found)]
 
 
+def suffix_starts(name: str) -> list[int]:
+    """A suffix starts with a letter: b_mask belongs to b, but b_2 is another image."""
+    return [match.start() for match in re.finditer(r"[-_. ]+(?=[^\W\d_][^/]*$)", name) if match.start()]
+
+
 class Partners:
     """The files of a folder, indexed by the input names that each could belong to."""
 
@@ -88,9 +93,7 @@ class Partners:
             if path.name.endswith(f".{names.OVERLAY}"):
                 continue
             whole = name.as_posix()
-            # A suffix starts with a letter: b_mask belongs to b, but b_2 is another image.
-            starts = [match.start() for match in re.finditer(r"[-_. ]+(?=[^\W\d_][^/]*$)", whole)]
-            for end in (len(whole), *starts):
+            for end in (len(whole), *suffix_starts(whole)):
                 self.by_name[fold(whole[:end])].append((whole[end:], path))
 
     def candidates(self, entry: Found, others: Collection[str] = ()) -> list[Path]:

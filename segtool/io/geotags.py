@@ -59,26 +59,10 @@ def _world_file(path: Path) -> np.ndarray | None:
 
 
 def _tags_for_system(description: str) -> list[tuple[Any, ...]]:
-    """GeoTIFF keys for a coordinate system in WKT, by the citation that GDAL and ArcGIS both read."""
+    """GeoTIFF keys for a coordinate system in WKT, as a citation that GDAL reads."""
     text = f"ESRI PE String = {description}|".encode("ascii", "replace").decode()
-    keys = (
-        1,
-        1,
-        0,
-        3,
-        MODEL_TYPE,
-        0,
-        1,
-        USER_DEFINED,
-        RASTER_TYPE,
-        0,
-        1,
-        1,
-        PROJECTION_CITATION,
-        KEY_TEXTS,
-        len(text),
-        0,
-    )
+    entries = [(MODEL_TYPE, 0, 1, USER_DEFINED), (RASTER_TYPE, 0, 1, 1), (PROJECTION_CITATION, KEY_TEXTS, len(text), 0)]
+    keys = (1, 1, 0, len(entries), *(number for entry in entries for number in entry))
     return [(KEYS, "H", len(keys), keys, True), (KEY_TEXTS, "s", 0, text, True)]
 
 

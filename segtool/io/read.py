@@ -1,11 +1,14 @@
-"""Opening any supported file as a Scene. Only the header is read until pixels are asked for."""
+"""Opening any supported file as a Scene. Pixels are read when asked for, bar a sample of a TIFF's alpha band."""
 
 import importlib
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from segtool.errors import SegtoolError
 from segtool.io import arrays, geotags, names
@@ -13,6 +16,7 @@ from segtool.io.header import Geometry, Header
 from segtool.io.lazy import Chunked, guarded
 from segtool.scene import Scene, guess_axes
 from segtool.settings import Settings
+from segtool.tiles import Window
 
 MAX_PIXELS = 2**38
 MAX_COMPRESSION = 100_000  # pixels for each byte of a file that must be decoded whole
@@ -118,6 +122,16 @@ def overridden(axes: str, header: Header) -> str:
     return axes[::-1] if header.geometry.nifti and axes.endswith("YX") else axes
 
 
+def _is_opacity(scene: Scene) -> bool:
+    """Whether the last band is mostly clear or of one value. GDAL and tifffile tag any fourth band as alpha."""
+    corners = itertools.product(*(range(0, n, -(-n // 3)) for n in scene.extent[1:]))
+    windows = (Window(0, (0, y, x), (1, y + 64, x + 64)).grown(0, scene.extent) for y, x in corners)
+    values = np.concatenate([scene.stored(window)[-1].ravel() for window in windows])
+    scene.release()
+    counts = np.unique(values[values != 0], return_counts=True)[1]
+    return bool(2 * counts.max(initial=0) >= counts.sum())
+
+
 def open_image(path: Path, settings: Settings) -> Opened:
     header = read_header(path)
     geometry = header.geometry
@@ -133,4 +147,7 @@ def open_image(path: Path, settings: Settings) -> Opened:
     scene = Scene(header.array, axes, geometry.size or (1.0, 1.0, 1.0), nodata, alpha)
     if header.mask is not None and scene.extent[0] == 1:
         scene.masks.append(Scene(header.mask, "YX"))
-    return Opened(scene, header, fit_in_memory(path, header, scene, settings.memory))
+    streamed = fit_in_memory(path, header, scene, settings.memory)
+    if alpha and header.format == "TIFF":
+        scene.alpha = _is_opacity(Scene(header.windowed or header.array, axes))
+    return Opened(scene, header, streamed)

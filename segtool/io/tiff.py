@@ -1,6 +1,5 @@
 """TIFF in its dialects: OME, ImageJ, GeoTIFF, BigTIFF; planar, tiled or striped."""
 
-import itertools
 import logging
 import math
 from functools import lru_cache, partial
@@ -174,18 +173,6 @@ def _conversion(file: Any, page: Any, indices: bool) -> str:
     return "invert" if page.photometric == PHOTOMETRIC.MINISWHITE and not (page.extrasamples or booleans) else ""
 
 
-def _is_opacity(array: Any, samples: int, y: int) -> bool:
-    """Whether the last band is mostly clear or of one value. GDAL and tifffile tag any fourth band as alpha."""
-    found = []
-    for corner in itertools.product(*(range(0, n, -(-n // 3)) for n in array.shape[y : y + 2])):
-        index = [slice(0, 1)] * len(array.shape)
-        index[y : y + 2], index[samples] = (slice(at, at + 64) for at in corner), slice(array.shape[samples] - 1, None)
-        found.append(array[tuple(index)].ravel())
-    values = np.concatenate(found)
-    counts = np.unique(values[values != 0], return_counts=True)[1]
-    return bool(2 * counts.max(initial=0) >= counts.sum())
-
-
 def _mask(path: Path, file: Any, member: int) -> Any:
     whole = Whole(partial(_decode, path, [member], -1, "", 1, 0), file.series[member].shape, np.dtype(bool))
     return _windowed(path, file, member, ()) or whole
@@ -203,6 +190,8 @@ def read_header(path: Path, indices: bool) -> Header:
         _refuse_truncated(file, file.pages.first)
         first = next((i for i, series in enumerate(file.series) if not series.keyframe.is_reduced), 0)
         series = file.series[first]
+        if first:
+            _refuse_truncated(file, series.keyframe)
         page, shape, axes, dtype = series.keyframe, series.shape, series.axes, series.dtype
         masks = [i for i, other in enumerate(file.series) if i != first and other.keyframe.is_mask]
         members = [i for i, other in enumerate(file.series) if other.shape == shape and i not in masks]
@@ -230,8 +219,7 @@ def read_header(path: Path, indices: bool) -> Header:
         if header.windowed and _hides_nan(page):
             header.array = Whole(partial(header.windowed.__getitem__, (slice(None),) * len(shape)), shape, dtype)
         if page.extrasamples[-1:] in ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,)) and not guessed:
-            measured = dtype.kind != "u" and file.is_shaped
-            header.alpha = not measured and (indices or _is_opacity(header.windowed or header.array, samples, y))
+            header.alpha = dtype.kind == "u" or not file.is_shaped
         if masks and file.series[masks[0]].shape == shape[y : y + 2] and orientation == 1:
             header.mask = _mask(path, file, masks[0])
         if others := sum(i not in members + masks and not s.keyframe.is_reduced for i, s in enumerate(file.series)):

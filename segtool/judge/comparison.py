@@ -3,7 +3,6 @@
 import json
 import math
 from collections import defaultdict
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,15 +24,14 @@ UNKNOWN = -(2**62)
 BLOCK = (128, 2048, 2048)
 
 
-@dataclass
-class Comparison:
+class Comparison(NamedTuple):
     """Against one annotation."""
 
     table: Table
     hits: np.ndarray
     squares: float  # the sum of squared probabilities
     given: dict[tuple[int, int], float]  # the sum of probabilities, by id and true value
-    colours: dict[int, int] = field(default_factory=dict)  # of the true values, where the truth has colours
+    colours: dict[int, int]  # of the true values
 
 
 class Entry(NamedTuple):
@@ -75,14 +73,14 @@ def _left_out(truth: Opened, unlabelled: int | str | None) -> list[float]:
 
 
 def _gather(
-    result: Scene, shares: Scene | None, ids: list[int], truth: Scene, page: int | None, ignored: list[float]
+    result: Scene, shares: Scene | None, ids: list[int], truth: Opened, page: int | None, ignored: list[float]
 ) -> Comparison:
     tolerance, tables, hits, squares = metrics.boundary_tolerance(result.extent), [], np.zeros((2, 2)), 0.0
     given: dict[tuple[int, int], float] = defaultdict(float)
     for block in (block for frame in result.frame_windows() for block in frame.split(BLOCK)):
         outer = block.grown(2 * math.ceil(tolerance) + 1, result.extent)
         core, ours = block.within(outer).slices, _values(result, outer)
-        theirs = _values(truth, truth.shared(outer) if page is None else outer._replace(frame=page))
+        theirs = _values(truth.scene, truth.scene.shared(outer) if page is None else outer._replace(frame=page))
         known = np.logical_and.reduce([theirs != value for value in ignored])
         hits += metrics.boundary_hits(ours, theirs, known, tolerance, core)
         known, true = known[core], theirs[core][known[core]]
@@ -93,7 +91,8 @@ def _gather(
                 squares += float(np.square(plane, dtype=float).sum())
                 for value, total in zip(table.true.tolist(), np.bincount(places, plane), strict=True):
                     given[class_id, value] += total
-    return Comparison(Table.total(tables), hits, squares, given)
+    table = Table.total(tables)
+    return Comparison(table, hits, squares, given, _colours(truth, table.true.tolist()))
 
 
 def compare(found: Found, truth_path: Path, unlabelled: int | str | None, axes: str | None) -> Entry:
@@ -119,9 +118,7 @@ def compare(found: Found, truth_path: Path, unlabelled: int | str | None, axes: 
         if truth.scene.extent != result.scene.extent:
             result.scene.check_partner(truth.scene, f"truth {truth_path}")
     ids, ignored = [each["id"] for each in classes], _left_out(truth, unlabelled)
-    comparisons = [_gather(result.scene, shares, ids, truth.scene, page, ignored) for page in pages]
-    for comparison in comparisons:
-        comparison.colours = _colours(truth, comparison.table.true.tolist())
+    comparisons = [_gather(result.scene, shares, ids, truth, page, ignored) for page in pages]
     if not (comparisons := [each for each in comparisons if each.table.counts.any()]):
         raise SegtoolError(f"{truth_path} has no labelled pixel")
     return Entry(found.name.as_posix(), stamp, classes, comparisons)

@@ -1,14 +1,13 @@
 """segtool evaluate: pair label maps with their truth, pair their ids, and score them."""
 
 import json
-import re
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from segtool.batch.find import Found, Partners, is_folder, stems_by_folder, walk
+from segtool.batch.find import Found, Partners, is_folder, stems_by_folder, suffix_starts, walk
 from segtool.errors import SegtoolError, UsageError
 from segtool.io import names
 from segtool.io.stamp import read_stamp
@@ -22,13 +21,11 @@ SAME_COLOUR = 40  # a soft or compressed stroke's paint is known only so well
 
 def _results(results: Path) -> tuple[list[Found], list[str]]:
     """The label maps, and the inputs that failed. A map beside a failure is from an earlier run."""
-    if not is_folder(results):
-        root, paths, failed = results.parent, [results], []
-    else:
-        root, paths = results, list(walk(results))
-        failed = [
-            path for path in walk(results, lambda path: path.name.endswith(f".{names.FAILED}")) if read_stamp(path)
-        ]
+    root, paths, failed = results.parent, [results], set()
+    if is_folder(results):
+        root, files = results, list(walk(results, lambda path: True))
+        paths = list(filter(names.is_image, files))
+        failed = {path for path in files if path.name.endswith(f".{names.FAILED}") and read_stamp(path)}
     labelled = [path for path in paths if names.stem(path).suffix == ".labels"]
     maps = []
     for path in labelled or [path for path in paths if not path.name.endswith((names.PROBS, names.OVERLAY))]:
@@ -38,13 +35,13 @@ def _results(results: Path) -> tuple[list[Found], list[str]]:
             maps.append(Found(path, name, path.parent / stamp.source if stamp else None))
     if not maps and not failed:
         raise UsageError(f"no label maps in {results}")
-    return maps, [f"{path}: no result, since {json.loads(path.read_bytes())['cause']}" for path in failed]
+    return maps, [f"{path}: no result, since {json.loads(path.read_bytes())['cause']}" for path in sorted(failed)]
 
 
 def _truth_of(found: Found, partners: Partners, others: set[str]) -> Path:
     """Other programs add a suffix to the image's name, as in b_pred.png, which is dropped a word at a time."""
     stem = found.name.name
-    cuts = [] if found.source else [match.start() for match in re.finditer(r"(?<=[^-_. ])[-_. ]+(?=[^\W\d_])", stem)]
+    cuts = [] if found.source else suffix_starts(stem)
     for end in (len(stem), *cuts[::-1]):
         shorter = found._replace(name=found.name.with_name(stem[:end]))
         if partners.candidates(shorter, others) and (end == len(stem) or names.fold(stem[:end]) not in others):

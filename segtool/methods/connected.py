@@ -1,6 +1,7 @@
 """--connected: each class is an object near its strokes."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -73,11 +74,11 @@ def _detached(labels: np.ndarray, pins: np.ndarray, classes: int) -> np.ndarray:
 
 
 def _solved(evidence: np.ndarray, edges: np.ndarray, valid: np.ndarray, pins: np.ndarray) -> Solution:
-    evidence = constrain(evidence, valid, pins)
-    solution = FastSolver(3).solve(evidence, conductance(edges))
+    solve = partial(FastSolver(3).solve, conductance=conductance(edges))
+    solution = solve(constrain(evidence, valid, pins))
     if (detached := _detached(solution.labels, pins, len(evidence))).any():
         evidence[filters.blur(detached.astype(np.float32), 1) > 0.05] -= 2 * STRONGEST * TEMPER
-        solution = FastSolver(3).solve(constrain(evidence, valid, pins), conductance(edges))
+        solution = solve(constrain(evidence, valid, pins))
     return solution
 
 

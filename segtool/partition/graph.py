@@ -88,6 +88,11 @@ def walked(graph: Graph, values: np.ndarray, steps: int) -> np.ndarray:
     return _walk(graph.first, graph.neighbour, graph.weight, np.array(values, np.float32, order="C"), steps)
 
 
+def packed(labels: np.ndarray) -> np.ndarray:
+    """The same classes, numbered from 0 without gaps."""
+    return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
+
+
 def totals(statistics: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
     return np.column_stack([np.bincount(labels, column, count) for column in statistics.T])
 

@@ -14,14 +14,10 @@ CLUSTERED_REGIONS = 500
 RARE_SITES, RARE_SURPRISE = 20, 1.5  # nats for each observation
 
 
-def _packed(labels: np.ndarray) -> np.ndarray:
-    return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
-
-
 def merged(posterior: Posterior, labels: np.ndarray | None = None, weights: np.ndarray | float = 1.0) -> np.ndarray:
     """Join the classes of `labels`, or else single sites, while the posterior rises. `weights` scales the data."""
     sites, prior = posterior.graph, posterior.prior
-    units = np.arange(len(sites.statistics)) if labels is None else _packed(labels)
+    units = np.arange(len(sites.statistics)) if labels is None else graph.packed(labels)
     sizes = np.bincount(units).astype(float)
     totals = sites.statistics if labels is None else graph.totals(sites.statistics, units, len(sizes))
     owners = merge_greedily(
@@ -34,7 +30,7 @@ def merged(posterior: Posterior, labels: np.ndarray | None = None, weights: np.n
         0 if labels is None else len(sizes),
         MOST_CLASSES // 2,
     )
-    return _packed(owners)[units]
+    return graph.packed(owners)[units]
 
 
 def dispersed(posterior: Posterior, rng: np.random.Generator) -> np.ndarray:
@@ -54,7 +50,7 @@ def _with_rare_classes(family: Family, parts: np.ndarray, classes: np.ndarray, s
         new = weights @ own[(best - fit).argmax()]
         joins = new > fit + RARE_SURPRISE / 2
         classes, fit = np.where(joins, classes.max() + 1, classes), np.where(joins, new, fit)
-    return _packed(classes)
+    return graph.packed(classes)
 
 
 def shared(posterior: Posterior, pieces: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray:
@@ -68,7 +64,7 @@ def shared(posterior: Posterior, pieces: Sequence[np.ndarray], rng: np.random.Ge
     price, count = prior.log_alpha if prior.seating == OWN_CLASS else prior.log_gamma, len(chosen)
     share, apart = parts[chosen].sum() / parts.sum(), np.zeros((count, count))
     classes = np.zeros(len(parts), np.int64)
-    classes[chosen] = _packed(
+    classes[chosen] = graph.packed(
         merge_greedily(family, parts[chosen], np.ones(count), apart, price * share, 1.0, count, MOST_CLASSES // 2)
     )
     totals = graph.totals(parts[chosen], classes[chosen], MOST_CLASSES)

@@ -7,7 +7,7 @@ import numpy as np
 
 from segtool.jit import kernel
 from segtool.partition.chain import Chain, Posterior, Schedule
-from segtool.partition.graph import walked
+from segtool.partition.graph import packed, walked
 from segtool.workers import Workers
 
 TRACE_POINTS = 500
@@ -100,7 +100,7 @@ def sample(
         return best
 
     reference = max(local.map(burn, range(len(chains))), key=lambda best: best[0])[1]
-    reference = (np.cumsum(np.bincount(reference) > 0) - 1).astype(np.uint16)[reference]
+    reference = packed(reference).astype(np.uint16)
 
     def keep(c: int) -> np.ndarray:
         votes = np.zeros((len(reference), reference.max() + 1), np.float32)
