@@ -71,6 +71,11 @@ def test_another_sources_results_are_never_silently_replaced(cli):
     assert "another program" in cli("wavelet-em other -o out", status=2)
 
 
+def test_an_empty_file_needs_overwrite_too(cli):
+    Path("a.labels.png").touch()
+    assert "--overwrite" in cli("wavelet-em in -o .", status=2)
+
+
 def test_an_input_is_never_replaced(cli):
     save("in/a.labels.png", halves())
     assert "is an input" in cli("wavelet-em in/a.png --labels in/a.labels.png -o in --overwrite", status=2)

@@ -142,8 +142,7 @@ def check_folder(folder: Path) -> None:
 def check_replaceable(target: Path, stamp: Stamp, overwrite: bool) -> None:
     if target.is_dir():
         raise UsageError(f"{target} is a folder; move it or choose another -o")
-    holds_something = target.exists() and target.stat().st_size > 0
-    if not overwrite and holds_something and (found := read_stamp(target) or Stamp("", "")).source != stamp.source:
+    if not overwrite and target.exists() and (found := read_stamp(target) or Stamp("", "")).source != stamp.source:
         origin = f"from {found.source}" if found.source else "by another program"
         raise UsageError(f"{target} was made {origin}; give --overwrite to replace it, or choose another -o")
 
