@@ -18,6 +18,7 @@ lint: $(VENV)/.tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
 
 benchmarks: $(VENV)/.product
 	$(BIN)/python -m pip install -q --only-binary :all: -e ".[benchmarks]"

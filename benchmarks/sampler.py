@@ -9,15 +9,15 @@ from measure import noisy, peer, regions, save, seconds, segtool, show, wrong
 from skimage import data
 
 import segtool as api
-from segtool.features.survey import survey
-from segtool.methods.pixel_sites import LOG_ALPHA, SIZE_WEIGHT
-from segtool.methods.superpixel_sites import SuperpixelSites
+from segtool.fitting.sites.pixels import LOG_ALPHA, SIZE_WEIGHT
+from segtool.fitting.sites.superpixels import SuperpixelSites
+from segtool.fitting.survey import survey
+from segtool.image.scene import Scene
 from segtool.partition import families, graph
 from segtool.partition.chain import Chain, Posterior, Schedule
 from segtool.partition.kernels.state import OWN_CLASS, Prior
-from segtool.scene import Scene
+from segtool.runtime.workers import Workers
 from segtool.settings import Settings
-from segtool.workers import Workers
 
 
 def posterior_of(image):

@@ -1,9 +1,9 @@
-"""Writes settings.md from the declarations in segtool/settings.py."""
+"""Writes settings.md from the declarations in segtool/settings/."""
 
 from pathlib import Path
 
 from segtool.cli.options import option_name
-from segtool.settings import EVERY, Settings, declarations
+from segtool.settings import COMMANDS, Settings, commands_of, declarations
 
 HEAD = """# Settings
 
@@ -21,9 +21,11 @@ def page():
     rows = []
     for key, declared in declarations().items():
         names = ", ".join(f"`{name}`" for name in (declared.short, option_name(key)) if name)
-        commands = "all" if declared.commands == EVERY else ", ".join(declared.commands)
+        commands = "all" if commands_of(key) == list(COMMANDS) else ", ".join(commands_of(key))
         default = declared.kind.show(getattr(Settings, key))
-        shown = ",".join(default) if isinstance(default, list) else "" if default is None else str(default).lower()
+        shown = (
+            ",".join(default) if isinstance(default, list | tuple) else "" if default is None else str(default).lower()
+        )
         rows.append(f"| {names} | {commands} | {declared.kind.expected} | {shown} | {declared.help} |\n")
     return HEAD + "".join(rows)
 

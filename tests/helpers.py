@@ -101,3 +101,13 @@ def shell(*arguments, status=0, **options):
     done = subprocess.run([*SEGTOOL, *map(str, arguments)], capture_output=True, text=True, timeout=400, **options)
     assert done.returncode == status, done.stderr
     return done
+
+
+def cells(seed=0):
+    rng, (y, x) = np.random.default_rng(seed), np.mgrid[:200, :200]
+    image = np.zeros((200, 200))
+    for row, column in np.ndindex(4, 4):
+        image[np.hypot(y - 50 * row - rng.uniform(15, 35), x - 50 * column - rng.uniform(15, 35)) < 8] = rng.uniform(
+            0.3, 1
+        )
+    return ndimage.gaussian_filter(image, 1.5) + 0.01 * rng.standard_normal(image.shape), image > 0

@@ -10,7 +10,7 @@ from typing import Any
 
 from segtool import __version__
 from segtool.errors import UsageError
-from segtool.workers import Workers
+from segtool.runtime.workers import Workers
 
 CONNECT_SECONDS = 5
 WORKER_SECONDS = 20

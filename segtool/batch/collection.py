@@ -12,21 +12,22 @@ from pathlib import Path
 from typing import Any
 
 from segtool import __version__
-from segtool.batch.plan import Job, fingerprint, is_current
+from segtool.batch.outputs import fingerprint, is_current
+from segtool.batch.plan import Job
 from segtool.batch.pool import processes
 from segtool.batch.run import PROCESS_BYTES, budgeted, remote, saved_model
 from segtool.batch.store import Outcome, Run, covers, explain, fail, store
 from segtool.batch.train import check_bands, check_joint_output, joint_stamp
 from segtool.errors import SegtoolError, UsageError
+from segtool.image.moments import Moments
 from segtool.io import names
 from segtool.io.atomic import json_text, write_text
 from segtool.io.modelfile import save_model
 from segtool.io.stamp import digest, read_stamp
-from segtool.methods import dirichlet
-from segtool.models.moments import Moments
-from segtool.result import Segmentation
+from segtool.methods import hdp
+from segtool.methods.result import Segmentation
+from segtool.runtime.workers import Progress, Workers
 from segtool.settings import Settings
-from segtool.workers import Progress, Workers
 
 
 def _group_names(jobs: Sequence[Job], groups: Any) -> list[str]:
@@ -110,18 +111,14 @@ class Collection:
         if not contents:
             return
         jobs = list(contents)
-        order, groups = dirichlet.canonical_order(list(contents.values()), [self.group_of[job] for job in jobs])
-        jobs = [jobs[i] for i in order]
-        mark = fingerprint(self.run.command, settings, [(contents[job], self.group_of[job]) for job in jobs])
+        mark = fingerprint(self.run.command, settings, sorted((contents[job], self.group_of[job]) for job in jobs))
         if settings.resume and self._is_current(jobs, mark):
             yield from (Outcome(job, skipped=True) for job in jobs)
             return
 
-        scenes, model = [job.open(settings).scene for job in jobs], saved_model(settings)
-        if model:
-            fitted = [dirichlet.applied(scene, model, settings) for scene in scenes]
-        else:
-            fitted = dirichlet.segment_jointly(scenes, groups, settings, replace(workers, progress=progress))
+        scenes, groups = [job.open(settings).scene for job in jobs], [self.group_of[job] for job in jobs]
+        digests, workers_shown = list(contents.values()), replace(workers, progress=progress)
+        fitted = hdp.segment(scenes, digests, groups, settings, workers_shown, saved_model(settings))
         details, classes = fitted[0].details, fitted[0].classes
         if settings.save_model and fitted[0].model:
             save_model(settings.save_model, fitted[0].model, joint_stamp(self.arguments, settings.save_model, mark))

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
-from segtool import jit
 from segtool.io.atomic import discard_unfinished
+from segtool.runtime import jit
 
 
 def _end(*_: Any) -> None:

@@ -10,17 +10,18 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from segtool.batch.plan import DEFAULT_OUTPUT, PARTNERS, Job, check_outputs, fingerprint, is_current, make_jobs
+from segtool.batch.outputs import check_outputs, fingerprint, is_current
+from segtool.batch.plan import DEFAULT_OUTPUT, PARTNERS, Job, make_jobs
 from segtool.batch.store import Outcome, Run, covers, explain, fail, remove_stale, store
 from segtool.errors import SegtoolError, UsageError
 from segtool.io import names
 from segtool.io.atomic import discard_abandoned
 from segtool.io.partners import open_partner
 from segtool.io.read import Opened
+from segtool.methods.result import Segmentation
 from segtool.models.model import Model, known_model
-from segtool.result import Segmentation
-from segtool.settings import DP, HDP, Settings
-from segtool.workers import Progress, Workers, usable_cores
+from segtool.runtime.workers import Progress, Workers, usable_cores
+from segtool.settings import DP, Settings
 
 LARGE_PIXELS = 2**23  # such a file keeps every core busy by itself, and two at once would double the memory
 PROCESS_BYTES, THREAD_BYTES = 400 * 2**20, 150 * 2**20
@@ -57,15 +58,14 @@ def plan(arguments: Sequence[Path], run: Run) -> tuple[list[Job], Run]:
 
 def _fit(job: Job, run: Run, image: Opened, workers: Workers) -> Segmentation:
     scene, settings = image.scene, run.settings
-    if run.command in (DP, HDP):
-        from segtool.methods import dirichlet
+    if run.command == DP:
+        from segtool.methods import dp_mrf
 
-        model = saved_model(settings)
-        return dirichlet.applied(scene, model, settings) if model else dirichlet.prepare(scene, settings, workers)
+        return dp_mrf.segment(scene, settings, workers)
     from segtool.methods import wavelet_em
 
     scores = open_partner(job.scores, image, PARTNERS["scores"], settings.memory).scene if job.scores else None
-    return wavelet_em.prepare(scene, settings, workers, job.marks(image, settings), scores, saved_model(settings))
+    return wavelet_em.segment(scene, settings, workers, job.marks(image, settings), scores, saved_model(settings))
 
 
 def segment(run: Run, workers: Workers, job: Job) -> Outcome:
@@ -122,7 +122,7 @@ def _in_processes(run: Run, jobs: list[Job], cores: int) -> Iterator[Outcome]:
     from segtool.batch.pool import processes
 
     if run.command == DP:  # imported once, for every worker
-        import segtool.methods.dirichlet
+        import segtool.methods.dp_mrf
     else:
         import segtool.methods.wavelet_em  # noqa: F401
     count = min(cores, len(jobs), budgeted(run.settings, PROCESS_BYTES))

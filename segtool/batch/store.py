@@ -10,19 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from segtool import __version__
-from segtool.batch.plan import Job, check_replaceable, model_digest
-from segtool.classes import palette_of
+from segtool.batch.outputs import check_replaceable, model_digest
+from segtool.batch.plan import Job
 from segtool.errors import SegtoolError
+from segtool.image.classes import palette_of
+from segtool.image.moments import Moments
 from segtool.io import names
 from segtool.io.atomic import drafts, json_text, write_text
 from segtool.io.overlay import Overlay
 from segtool.io.read import IN_MEMORY, Opened
 from segtool.io.stamp import Stamp, read_stamp
 from segtool.io.write import MapWriter, save_png
-from segtool.models.moments import Moments
-from segtool.result import Segmentation, Tally, Wanted
+from segtool.methods.result import Segmentation, Tally, Wanted
+from segtool.runtime.workers import Workers
 from segtool.settings import HDP, Settings
-from segtool.workers import Workers
 
 
 class Outcome(NamedTuple):

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from segtool.batch.plan import Job, check_folder, check_replaceable, fingerprint, make_jobs
+from segtool.batch.outputs import check_folder, check_replaceable, fingerprint
+from segtool.batch.plan import Job, make_jobs
 from segtool.batch.run import THREAD_BYTES, budgeted
 from segtool.errors import SegtoolError, UsageError
+from segtool.fitting.learning import Fit
 from segtool.io.modelfile import save_model
 from segtool.io.stamp import Stamp, digest
-from segtool.methods import wavelet_em
-from segtool.methods.learning import Fit
+from segtool.methods import train as method
+from segtool.runtime.workers import Progress, Workers
 from segtool.settings import TRAIN, Settings
-from segtool.workers import Progress, Workers
 
 
 def joint_stamp(arguments: Sequence[Path], target: Path, fingerprint: str = "") -> Stamp:
@@ -64,9 +65,7 @@ def train(arguments: Sequence[Path], jobs: Sequence[Job], settings: Settings, pr
         if labels := job.marks(image, settings):
             labels.scene.release()
             marks.append(labels)
-    fit = wavelet_em.train(
-        scenes, marks, settings, Workers(budgeted(settings, THREAD_BYTES), progress=progress), ask=True
-    )
+    fit = method.train(scenes, marks, settings, Workers(budgeted(settings, THREAD_BYTES), progress=progress), ask=True)
     content = digest([job.content() for job in jobs])
     save_model(
         settings.output, fit.model, joint_stamp(arguments, settings.output, fingerprint(TRAIN, settings, content))

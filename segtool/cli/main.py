@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import click
 
 from segtool import __version__
-from segtool.cli import judging, segmenting
+from segtool.cli import reviewing, segmenting
 from segtool.cli.console import say
 from segtool.errors import SegtoolError, UsageError
 
@@ -20,7 +20,7 @@ THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"
 
 
 @click.group(
-    commands=[*segmenting.commands(), judging.evaluate, judging.report],
+    commands=[*segmenting.commands(), reviewing.evaluate, reviewing.report],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="segtool")

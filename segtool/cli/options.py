@@ -7,19 +7,18 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
-from segtool import config
-from segtool.settings import Declaration, Settings, checked, declarations, resolve
-from segtool.values import FLAG
+from segtool.settings import Declared, Settings, checked, config, declarations, resolve
+from segtool.settings.declare import FLAG
 
 CLASS_SOURCES = ("classes", "model", "scores")  # one choice, made three ways
 
 
-class Declared(click.ParamType):
+class Checked(click.ParamType):
     """Passes text on to the settings' own checks, and offers their words to the shell."""
 
     name = "value"
 
-    def __init__(self, declaration: Declaration) -> None:
+    def __init__(self, declaration: Declared) -> None:
         self.kind = declaration.kind
 
     def convert(self, value: Any, param: Any, ctx: Any) -> Any:
@@ -36,13 +35,13 @@ def option_name(key: str) -> str:
     return "--" + key.replace("_", "-")
 
 
-def _option(key: str, declaration: Declaration) -> click.Option:
+def _option(key: str, declaration: Declared) -> click.Option:
     flags = [*filter(None, [declaration.short]), option_name(key)]
     if declaration.kind is FLAG:
         return click.Option(flags, is_flag=True, default=None, help=declaration.help)
     default = getattr(Settings, key)
     text = declaration.help + (f"  [{default}]" if isinstance(default, int | float | str) else "")
-    return click.Option(flags, type=Declared(declaration), metavar=declaration.kind.metavar, help=text)
+    return click.Option(flags, type=Checked(declaration), metavar=declaration.kind.metavar, help=text)
 
 
 def parameters(command: str) -> Iterable[click.Parameter]:

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from segtool import config
 from segtool.cli.console import Bar, announce_compiling, say
 from segtool.cli.options import parameters, settings_from
 from segtool.errors import UsageError
-from segtool.settings import DP, HDP, TRAIN, WAVELET, Settings
+from segtool.settings import DP, HDP, TRAIN, WAVELET, Settings, config
 
 if TYPE_CHECKING:
     from segtool.batch.plan import Job
@@ -30,7 +29,7 @@ SUMMARIES = {
 
 
 def _show_plan(jobs: Sequence["Job"], command: str, settings: Settings) -> int:
-    from segtool.batch.plan import fingerprint, is_current
+    from segtool.batch.outputs import fingerprint, is_current
 
     for job in jobs:
         line = job.summary + "".join(f", with {path}" for path in job.files[1:])
@@ -104,9 +103,9 @@ def _invoke(
     if not inputs:
         raise UsageError(f"no input; give image files or folders, or see `segtool {command} --help`")
     gc.disable()  # collecting while the libraries load finds nothing, and costs a tenth of start-up
-    from segtool import jit
     from segtool.batch.run import plan, run_jobs
     from segtool.batch.store import Run
+    from segtool.runtime import jit
 
     gc.freeze()
     gc.enable()

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segtool.sampling import Sample
-from segtool.scene import Patch
+from segtool.image.sample import Sample
+from segtool.image.scene import Patch
 
 # Values are rounded to this many steps a unit, which absorbs the rounding errors of another scale or offset.
 STEPS = 4096
@@ -92,3 +92,11 @@ def _planes(patch: Patch, bands: np.ndarray, offset: np.ndarray, scale: np.ndarr
     if not patch.valid.all():
         np.copyto(planes, 0, where=~patch.valid)
     return planes
+
+
+def principal_axes(points: np.ndarray) -> np.ndarray:
+    """Rows are the directions of (D, N) points' spread, widest first, each pointing toward bright."""
+    centred = spaced(points).astype(float)
+    centred -= centred.mean(axis=1, keepdims=True)
+    axes = np.linalg.eigh(centred @ centred.T)[1].T[::-1]
+    return (axes * np.where(axes.sum(axis=1) < 0, -1, 1)[:, None]).astype(np.float32)

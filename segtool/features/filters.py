@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from segtool.jit import floats, helper, kernel
-from segtool.tiles import Window
+from segtool.image.tiles import Window
+from segtool.runtime.jit import floats, helper, kernel
 
 u64: Any = np.uint64
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from segtool.features.extract import Features, filled
 from segtool.features.filters import shrink
-from segtool.scene import Scene
-from segtool.tiles import PICTURE_BLOCK, Window, whole
+from segtool.image.scene import Scene
+from segtool.image.tiles import PICTURE_BLOCK, Window, whole
 
 
 def reduction_for(scene: Scene, pixels: int) -> int:

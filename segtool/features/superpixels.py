@@ -5,7 +5,7 @@ Unlike scikit-image's SLIC this needs one pass, keeps every superpixel connected
 
 import numpy as np
 
-from segtool.jit import kernel
+from segtool.runtime.jit import kernel
 
 BUCKETS = 1024
 

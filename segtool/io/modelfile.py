@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from segtool import __version__
-from segtool.classes import Class
 from segtool.errors import SegtoolError
 from segtool.features.bands import Bands
 from segtool.features.extract import Features
 from segtool.features.texture import Bank
+from segtool.image.classes import Class
+from segtool.image.scene import MAX_BANDS, Patch
 from segtool.io.atomic import drafts, json_text
 from segtool.io.stamp import Stamp
 from segtool.models.classifiers import Forest, Logistic
@@ -23,9 +24,8 @@ from segtool.models.gaussian import Gaussians
 from segtool.models.histograms import Histograms, Vocabulary
 from segtool.models.mixture import Mixtures
 from segtool.models.model import Model
-from segtool.scene import MAX_BANDS, Patch
-from segtool.settings import FEATURES
-from segtool.values import MAX_CLASSES, MAX_ID
+from segtool.settings.fitting import FEATURES
+from segtool.settings.values import MAX_CLASSES, MAX_ID
 
 FORMAT = 1
 MANIFEST = "model.json"

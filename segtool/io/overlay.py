@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from segtool.result import Block
-from segtool.scene import Scene
+from segtool.image.scene import Scene
+from segtool.methods.result import Block
 
 LONGEST_SIDE = 4096
 PREVIEW_SIDE = 2048

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from segtool.errors import SegtoolError
+from segtool.image.scene import Scene, partner_axes
 from segtool.io.header import Geometry, Header
 from segtool.io.lazy import Whole
 from segtool.io.read import Opened, fit_in_memory, overridden, read_header
-from segtool.scene import Scene, partner_axes
 
 MISALIGNED = 1.5  # pixels; half of one is the difference between conventions
 

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from segtool.errors import SegtoolError
+from segtool.image.scene import Scene, guess_axes
+from segtool.image.tiles import Window
 from segtool.io import arrays, geotags, names
 from segtool.io.header import Geometry, Header
 from segtool.io.lazy import Chunked, guarded
-from segtool.scene import Scene, guess_axes
 from segtool.settings import Settings
-from segtool.tiles import Window
 
 MAX_PIXELS = 2**38
 MAX_COMPRESSION = 100_000  # pixels for each byte of a file that must be decoded whole
@@ -139,7 +139,7 @@ def open_image(path: Path, settings: Settings) -> Opened:
     if not geometry.size and geometry.dpi and min(geometry.dpi) >= SCAN_DPI:
         geometry.size, geometry.unit = tuple(25400 / geometry.dpi[axis] for axis in (0, 1, 0)), "µm"
     if settings.spacing:
-        geometry.size, geometry.unit = settings.spacing, geometry.unit or "pixel"
+        geometry.size, geometry.unit = tuple(settings.spacing), geometry.unit or "pixel"
     if geometry.size and not all(0 < size < math.inf for size in geometry.size):
         geometry.size = None
     alpha = header.alpha and axes.count("C") == 1 and axes.find("C") == (header.axes or axes).find("C")

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from segtool.image.scene import Scene
+from segtool.image.tiles import Window
 from segtool.io.geotags import GDAL_NODATA
 from segtool.io.header import Geometry
 from segtool.io.read import Opened
 from segtool.io.stamp import Stamp
-from segtool.result import Assembly
-from segtool.scene import Scene
-from segtool.tiles import Window
+from segtool.methods.result import Assembly
 
 TILE = 256
 CLASSIC_TIFF_BYTES = 2**32 - 2**26

@@ -1,26 +1,24 @@
 """wavelet-em: choose the mode, fit what it leaves open, and label under the wavelet prior."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from segtool.classes import Class
-from segtool.errors import SegtoolError
-from segtool.features.extract import fit_features, natural_tone
-from segtool.features.survey import survey
-from segtool.marks import Marks, learn_classes, match_classes
-from segtool.methods.learning import Fit, find_classes, learn_from_labels
-from segtool.methods.scores import Scores
+from segtool.features.extract import natural_tone
+from segtool.fitting.scaling import fit_features
+from segtool.fitting.survey import survey
+from segtool.image.marks import Marks, match_classes
+from segtool.image.scene import Patch, Scene
+from segtool.image.tiles import Window
+from segtool.methods.result import Segmentation
+from segtool.methods.train import labelled_classes, train
 from segtool.models.classifiers import softmax
 from segtool.models.model import Model, constrain, known_model
-from segtool.result import Segmentation
-from segtool.scene import Patch, Scene
+from segtool.models.scores import Scores
+from segtool.runtime.workers import Workers
 from segtool.settings import Settings
-from segtool.tiles import Window
 from segtool.wavelet.fast import FastSolver, Solution
-from segtool.workers import Workers
 
 ALIGNMENT = 16  # halos are multiples of this, so that feature pyramids line up across blocks
 
@@ -84,28 +82,11 @@ def _solver(settings: Settings, levels: int, scene: Scene) -> Any:
     return GemSolver(settings.wavelet, settings.levels or levels, **options)
 
 
-def train(
-    scenes: Sequence[Scene], marks: Sequence[Marks], settings: Settings, workers: Workers, ask: bool = False
-) -> Fit:
-    """One set of classes for all of `scenes`. `marks` is empty, or has one entry for each."""
-    if not marks:
-        return find_classes(survey(scenes, settings, workers), settings)
-    classes = _labelled_classes(marks, settings, ask)
-    return learn_from_labels(scenes, marks, classes, survey(scenes, settings, workers), settings, workers)
-
-
-def _labelled_classes(marks: Sequence[Marks], settings: Settings, ask: bool = False) -> list[Class]:
-    classes = learn_classes(marks, settings.unlabelled, ask)
-    if settings.classes not in (None, len(classes)):
-        raise SegtoolError(f"the labels mark {len(classes)} classes but -k asks for {settings.classes}; drop -k")
-    return classes
-
-
 def _connect(
     scene: Scene, marks: Marks, labeller: WaveletLabeller | None, settings: Settings, workers: Workers
 ) -> WaveletLabeller:
     """Add nearness to the strokes. Without a `labeller`, colour mixtures are learned along with it."""
-    from segtool.methods.connected import TEMPER, grow_objects
+    from segtool.fitting.connected import TEMPER, grow_objects
 
     found, rng = survey([scene], settings, workers), np.random.default_rng(settings.seed)
     features = fit_features(found, (natural_tone(found.bands),), edges=True)
@@ -118,13 +99,13 @@ def _connect(
         return replace(
             labeller, nearness=grow_objects(scene, marks, features, len(labeller.source.classes), evidence, rng)[1]
         )
-    classes = _labelled_classes([marks], settings)
+    classes = labelled_classes([marks], settings)
     mixtures, nearness = grow_objects(scene, marks, features, len(classes), None, rng)
     model = Model(features, mixtures, classes, TEMPER, 3, edge_aware=True)
     return WaveletLabeller(model, _solver(settings, model.levels, scene), marks, nearness)
 
 
-def prepare(
+def segment(
     scene: Scene,
     settings: Settings,
     workers: Workers,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from segtool.jit import floats, kernel
+from segtool.runtime.jit import floats, kernel
 
 PROBABILITY_FLOOR = 0.02
 TREE_DEPTH = 18

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from segtool.jit import floats, kernel
-from segtool.models.moments import Moments
+from segtool.image.moments import Moments
+from segtool.runtime.jit import floats, kernel
 
 # Features have about unit spread, so this floor keeps flat and saturated classes finite at any scale.
 VARIANCE_FLOOR = 1e-6

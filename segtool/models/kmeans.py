@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from segtool.jit import floats, kernel
+from segtool.runtime.jit import floats, kernel
 
 
 @kernel

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from segtool.image.moments import Moments
 from segtool.models.gaussian import VARIANCE_FLOOR, Gaussians
 from segtool.models.kmeans import kmeans, nearest, thin
-from segtool.models.moments import Moments
 
 COMPONENTS = 6
 KERNELS = 32

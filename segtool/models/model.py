@@ -5,14 +5,14 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from segtool.classes import Class
 from segtool.errors import SegtoolError
 from segtool.features import filters
 from segtool.features.bands import Bands
 from segtool.features.extract import Features
+from segtool.image.classes import Class
+from segtool.image.scene import Patch
+from segtool.image.tiles import Window, whole
 from segtool.models.gaussian import VARIANCE_FLOOR, Gaussians
-from segtool.scene import Patch
-from segtool.tiles import Window, whole
 
 PINNED = np.float32(-1e6)
 

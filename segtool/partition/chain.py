@@ -11,7 +11,7 @@ from segtool.partition.kernels.splits import split_and_merge
 from segtool.partition.kernels.state import OWN_CLASS, Family, Graph, Prior, State
 from segtool.partition.kernels.sweep import sweep
 from segtool.partition.kernels.tables import redraw_tables
-from segtool.workers import Workers
+from segtool.runtime.workers import Workers
 
 MOST_CLASSES = 250
 SITES_FOR_THREADS = 10_000

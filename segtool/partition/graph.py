@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from segtool.jit import kernel
 from segtool.partition.kernels.state import Graph
+from segtool.runtime.jit import kernel
 
 STAY = 0.1  # the chance that a walk rests for a step, without which it could swing between two sites
 

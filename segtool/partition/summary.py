@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from segtool.jit import kernel
 from segtool.partition.chain import Chain, Posterior, Schedule
 from segtool.partition.graph import packed, walked
-from segtool.workers import Workers
+from segtool.runtime.jit import kernel
+from segtool.runtime.workers import Workers
 
 TRACE_POINTS = 500
 CONVERGED_R_HAT = 1.2

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segtool.jit import floats
-from segtool.tiles import Window, whole
-from segtool.wavelet.kernels.planes import Recipe
+from segtool.image.tiles import Window, whole
+from segtool.runtime.jit import floats
+from segtool.wavelet.kernels.planes import Tuning
 from segtool.wavelet.kernels.tiles import solve_tiles
 
-VOLUME_RECIPE = Recipe(
+VOLUME_TUNING = Tuning(
     radius=(1.0, 1.0),
     falloff=(0.3, 0.3),
     step=2.3,
@@ -63,14 +63,14 @@ class FastSolver:
             np.ascontiguousarray(cores),
             steps,
             weights,
-            self._recipe(solid),
+            self._tuning(solid),
             labels,
             shares,
         )
         return Solution(labels, shares if probabilities else None, unsettled <= len(cores) // 2)
 
-    def _recipe(self, volume: bool) -> Recipe:
-        usual, strength = VOLUME_RECIPE if volume else Recipe(), min(self.smoothness, 1.0)
+    def _tuning(self, volume: bool) -> Tuning:
+        usual, strength = VOLUME_TUNING if volume else Tuning(), min(self.smoothness, 1.0)
         if self.levels > 2:  # the coarse levels are what a deeper prior is chosen for, so they keep their full radius
             usual = usual._replace(falloff=(0.5, 0.5), start=(usual.start[0], usual.start[0]))
         return usual._replace(

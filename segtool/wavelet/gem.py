@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pywt
 
+from segtool.image.tiles import Window, whole
 from segtool.models.classifiers import softmax
-from segtool.tiles import Window, whole
 from segtool.wavelet.fast import Solution
 
 XI = 0.5  # bounds the curvature of the multinomial logistic log-likelihood

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from segtool.jit import kernel
 from segtool.partition.kernels.draws import log_gamma_draw, uniform
 from segtool.partition.kernels.likelihoods import log_normaliser, set_parameters
 from segtool.partition.kernels.state import (
@@ -19,6 +18,7 @@ from segtool.partition.kernels.state import (
     tables_by_class,
     u64,
 )
+from segtool.runtime.jit import kernel
 
 
 @kernel

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from segtool.jit import helper
 from segtool.partition.kernels.state import (
     Array,
     u64,
 )
+from segtool.runtime.jit import helper
 
 NEGLIGIBLE = -18.0  # log-odds below which an option is never drawn
 

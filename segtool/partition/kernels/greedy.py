@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from segtool.jit import kernel
 from segtool.partition.kernels.likelihoods import lgamma, log_normaliser, log_union
 from segtool.partition.kernels.state import Array, Family, add_row
+from segtool.runtime.jit import kernel
 
 
 @kernel

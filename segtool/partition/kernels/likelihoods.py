@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from segtool.jit import helper
 from segtool.partition.kernels.draws import log_gamma_draw, standard_normal
 from segtool.partition.kernels.state import (
     Array,
     Family,
     dot_rows,
 )
+from segtool.runtime.jit import helper
 
 
 @helper

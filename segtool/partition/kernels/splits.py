@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from segtool.jit import helper, kernel
 from segtool.partition.kernels.draws import uniform
 from segtool.partition.kernels.likelihoods import log_normaliser, log_union, set_parameters
 from segtool.partition.kernels.state import (
@@ -16,6 +15,7 @@ from segtool.partition.kernels.state import (
     add_row,
     dot_rows,
 )
+from segtool.runtime.jit import helper, kernel
 
 SPLIT_LIMIT = 4096  # sites; a larger union is never proposed, in either direction
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from segtool.jit import helper
+from segtool.runtime.jit import helper
 
 Array = np.ndarray
 u64: Any = np.uint64

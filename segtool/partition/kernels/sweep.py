@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from segtool.jit import helper, kernel
 from segtool.partition.kernels.draws import at_most_exp_minus, choose, uniform
 from segtool.partition.kernels.likelihoods import set_parameters
 from segtool.partition.kernels.state import (
@@ -22,6 +21,7 @@ from segtool.partition.kernels.state import (
     dot_rows,
     u64,
 )
+from segtool.runtime.jit import helper, kernel
 
 
 @helper

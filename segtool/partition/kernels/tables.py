@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from segtool.jit import helper, kernel
 from segtool.partition.kernels.draws import choose, uniform
 from segtool.partition.kernels.likelihoods import log_normaliser, log_union
 from segtool.partition.kernels.state import (
@@ -18,6 +17,7 @@ from segtool.partition.kernels.state import (
     clear_row,
     tables_by_class,
 )
+from segtool.runtime.jit import helper, kernel
 
 
 @helper

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from segtool.jit import helper, kernel
-from segtool.wavelet.kernels.planes import Array, Recipe, between, f32, u64
+from segtool.runtime.jit import helper, kernel
+from segtool.wavelet.kernels.planes import Array, Tuning, between, f32, u64
 
 
 @helper
@@ -74,11 +74,13 @@ def clipped_details(v: Array, radii: Array, shifts: Array, work: Array, out: Arr
 
 
 @helper
-def set_radii(conductance: Array, recipe: Recipe, doubt: float, shifts: Array, radii: Array, lo: Any, hi: Any) -> None:
+def set_radii(
+    conductance: Array, tuning: Tuning, ambiguity: float, shifts: Array, radii: Array, lo: Any, hi: Any
+) -> None:
     """A cell is smoothed as strongly as its least conductive pixel allows."""
     for level in range(len(shifts)):
         x, out = conductance if level == 0 else radii[level - 1], radii[level]
-        scale = between(recipe.falloff if level else recipe.radius, doubt)
+        scale = between(tuning.falloff if level else tuning.radius, ambiguity)
         c, b, a = u64(shifts[level, 0]), u64(shifts[level, 1]), u64(shifts[level, 2])
         for i in range(lo, hi):
             out[i] = scale * min(min(x[i], x[i + a]), min(x[i + b], x[i + a + b]))

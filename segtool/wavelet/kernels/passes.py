@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from segtool.jit import helper
+from segtool.runtime.jit import helper
 from segtool.wavelet.kernels.haar import clipped_details, square_mean
-from segtool.wavelet.kernels.planes import Array, Recipe, f32, fast_exp, fill, u64
+from segtool.wavelet.kernels.planes import Array, Tuning, f32, fast_exp, fill, u64
 
 FIELD_LIMIT = f32(25)  # keeps products of exponentials clear of float32's denormals
 
@@ -29,7 +29,7 @@ def wavelet_passes(
     work: Array,
     shifts: Array,
     active: Array,
-    recipe: Recipe,
+    tuning: Tuning,
     passes: int,
     lo: Any,
     hi: Any,
@@ -39,7 +39,7 @@ def wavelet_passes(
     conductance, prior_scale, posterior_scale, v, removed = spare[0], spare[1], spare[2], spare[3], spare[4]
     count = len(active)
     present = np.ones(count, np.bool_)
-    step, momentum, absent = f32(recipe.step), f32(recipe.momentum), f32(recipe.absent)
+    step, momentum, absent = f32(tuning.step), f32(tuning.momentum), f32(tuning.absent)
     for turn in range(passes + 1):
         fill(prior_scale, f32(0), lo, hi)
         fill(posterior_scale, f32(0), lo, hi)
@@ -64,7 +64,7 @@ def wavelet_passes(
             for i in range(lo, hi):
                 now = e[i] * prior_scale[i]
                 likely += f32(1) if now > v[i] else f32(0)
-                moved += f32(1) if abs(now - p[i]) > f32(recipe.settled) else f32(0)
+                moved += f32(1) if abs(now - p[i]) > f32(tuning.settled) else f32(0)
                 p[i] = now
             present[slot] = likely > 0
             moving += int(moved)

@@ -6,15 +6,15 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from segtool.jit import helper
+from segtool.runtime.jit import helper
 
 f32 = np.float32
 u64: Any = np.uint64
 Array = np.ndarray
 
 
-class Recipe(NamedTuple):
-    """The solver's constants. A pair runs from tiles of clear evidence to tiles of doubtful evidence."""
+class Tuning(NamedTuple):
+    """The solver's constants. A pair runs from tiles of clear evidence to tiles of ambiguous evidence."""
 
     radius: tuple[float, float] = (0.7, 0.9)  # of the finest level's clipping
     falloff: tuple[float, float] = (0.27, 0.35)  # each level's radius over the one before

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from segtool.jit import helper, kernel
+from segtool.runtime.jit import helper, kernel
 from segtool.wavelet.kernels.haar import set_radii
 from segtool.wavelet.kernels.passes import mean_field_step, start_fields, wavelet_passes
-from segtool.wavelet.kernels.planes import Array, Recipe, between, count_between, f32, fast_exp, fill, u64
+from segtool.wavelet.kernels.planes import Array, Tuning, between, count_between, f32, fast_exp, fill, u64
 
 EVIDENCE_LIMIT = f32(20)
 
@@ -33,9 +33,9 @@ def _store(plane: Array, box: Array, core: Array, target: Array, origin: Array, 
 
 
 @helper
-def _doubt(evidence: Array, core: Array) -> float:
+def _ambiguity(evidence: Array, core: Array) -> float:
     """0 where single pixels mostly tell their class, up to 1 where they mostly do not; from a sample of the tile."""
-    doubtful, seen = 0, 0
+    ambiguous, seen = 0, 0
     for z in range(core[0, 0], core[0, 1], 3):
         for y in range(core[1, 0], core[1, 1], 5):
             for x in range(core[2, 0], core[2, 1], 3):
@@ -43,10 +43,10 @@ def _doubt(evidence: Array, core: Array) -> float:
                 for k in range(len(evidence)):
                     value = evidence[k, z, y, x]
                     second, best = max(second, min(best, value)), max(best, value)
-                if best != second:  # pixels that are left out carry no evidence, and raise no doubt
-                    doubtful += int(best - second < 0.5)
+                if best != second:  # pixels that are left out carry no evidence, and raise no ambiguity
+                    ambiguous += int(best - second < 0.5)
                     seen += 1
-    return min(max((doubtful / max(seen, 1) - 0.22) / 0.4, 0.0), 1.0)
+    return min(max((ambiguous / max(seen, 1) - 0.22) / 0.4, 0.0), 1.0)
 
 
 @helper
@@ -85,7 +85,7 @@ def solve_tiles(
     cores: Array,
     steps: Array,
     weights: Array,
-    recipe: Recipe,
+    tuning: Tuning,
     labels: Array,
     probabilities: Array,
 ) -> int:
@@ -98,7 +98,7 @@ def solve_tiles(
     strides, shifts = np.zeros(3, np.int64), np.zeros((levels, 3), np.int64)
     box, extent = np.zeros((3, 2), np.int64), np.zeros(3, np.int64)
     for axis in range(3):
-        widest = cores[0, axis, 1] - cores[0, axis, 0] + 2 * count_between(recipe.halo, 1.0)
+        widest = cores[0, axis, 1] - cores[0, axis, 0] + 2 * count_between(tuning.halo, 1.0)
         extent[axis] = min(widest, evidence.shape[axis + 1])
     margin, length = _lay_out(extent, steps, strides, shifts)
     # Six planes a class: log-likelihood, likelihood, probability, field, field with momentum, scratch.
@@ -111,8 +111,8 @@ def solve_tiles(
         origin[axis] = cores[0, axis, 0]
     unsettled = 0
     for core in cores:
-        doubt = _doubt(evidence, core)
-        halo = count_between(recipe.halo, doubt)
+        ambiguity = _ambiguity(evidence, core)
+        halo = count_between(tuning.halo, ambiguity)
         for axis in range(3):
             box[axis, 0], box[axis, 1] = (
                 max(core[axis, 0] - halo, 0),
@@ -124,26 +124,26 @@ def solve_tiles(
             fill(plane, f32(0), hi, hi + lo)
         fill(conductance, f32(0), lo, hi)
         _load(conductances, box, conductance, lo, strides)
-        set_radii(conductance, recipe, doubt, shifts, radii, lo, hi)
+        set_radii(conductance, tuning, ambiguity, shifts, radii, lo, hi)
         _load_evidence(evidence, box, planes, top, strides, lo, hi)
         for k in range(classes):
             active[k] = k
             fill(planes[2, k], f32(0), lo, hi)
-        start_fields(planes, spare, shifts, between(recipe.start, doubt), lo, hi)
-        passes = count_between(recipe.passes, doubt**1.5)
-        count, settled = wavelet_passes(planes, spare, radii, work, shifts, active, recipe, passes, lo, hi)
-        unsettled += not settled and doubt == 1
+        start_fields(planes, spare, shifts, between(tuning.start, ambiguity), lo, hi)
+        passes = count_between(tuning.passes, ambiguity**1.5)
+        count, settled = wavelet_passes(planes, spare, radii, work, shifts, active, tuning, passes, lo, hi)
+        unsettled += not settled and ambiguity == 1
         for k in range(classes):
             survives = False
             for slot in range(count):
                 survives |= active[slot] == k
             if count == 1 or not survives:
                 fill(planes[2, k], f32(survives), lo, hi)
-        potts = between(recipe.potts, doubt)
-        for _ in range(count_between(recipe.sharpen, doubt) if count > 1 else 0):
-            mean_field_step(planes, spare, active[:count], strides, weights, potts, f32(recipe.trust), lo, hi)
+        potts = between(tuning.potts, ambiguity)
+        for _ in range(count_between(tuning.sharpen, ambiguity) if count > 1 else 0):
+            mean_field_step(planes, spare, active[:count], strides, weights, potts, f32(tuning.trust), lo, hi)
         # Dropped classes return for the last step, so no probability is a false zero and no stark pixel is lost.
-        mean_field_step(planes, spare, every, strides, weights, potts, f32(recipe.trust), lo, hi)
+        mean_field_step(planes, spare, every, strides, weights, potts, f32(tuning.trust), lo, hi)
         fill(top, f32(-1), lo, hi)
         for k in range(classes):
             q = planes[2, k]

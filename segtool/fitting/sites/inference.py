@@ -1,0 +1,70 @@
+"""Sampling a partition of the sites, and turning the samples into classes: what dp-mrf and hdp share."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from segtool.fitting.labeller import Labeller
+from segtool.fitting.learning import find_classes
+from segtool.fitting.sites.fixed_classes import FixedClasses
+from segtool.fitting.sites.pixels import PixelSites
+from segtool.fitting.sites.protocol import Sites
+from segtool.fitting.sites.superpixels import SuperpixelSites
+from segtool.fitting.survey import Survey
+from segtool.image.classes import dark_to_bright
+from segtool.image.scene import Scene
+from segtool.models.model import Model
+from segtool.partition.kernels.state import ONE_TABLE
+from segtool.partition.summary import sample
+from segtool.runtime.workers import Workers
+from segtool.settings import Settings
+
+SMALLEST_PHOTOGRAPH = 64 * 64
+
+
+class Inference(NamedTuple):
+    model: Model
+    labellers: list[Labeller]  # one for each scene
+    details: dict[str, Any]
+
+
+def with_fixed_classes(scenes: Sequence[Scene], model: Model, settings: Settings, details: dict[str, Any]) -> Inference:
+    return Inference(model, [FixedClasses(model, scene.spacing, settings) for scene in scenes], details)
+
+
+def _automatic_sites(scenes: Sequence[Scene], found: Survey, settings: Settings) -> str:
+    large = max(np.prod(scene.extent) for scene in scenes) >= SMALLEST_PHOTOGRAPH
+    return "superpixels" if found.photograph and large and not settings.prior and not settings.neighbours else "pixels"
+
+
+def infer(
+    scenes: Sequence[Scene], groups: Sequence[int] | None, found: Survey, settings: Settings, workers: Workers
+) -> Inference:
+    """`groups` gives each scene's group for hdp, in rising order."""
+    kind = settings.sites or _automatic_sites(scenes, found, settings)
+    if found.bands.flat and not settings.prior:
+        model, details, _ = find_classes(found, settings)
+        details |= {"sites": "pixels", "k_posterior": {"1": 1.0}, "stopped": "there was nothing to sample"}
+        return with_fixed_classes(scenes, model, settings, details)
+    sites: Sites = (SuperpixelSites if kind == "superpixels" else PixelSites)(scenes, groups, found, settings, workers)
+    summary = sample(sites.posterior, sites.starts, sites.schedule, settings.seed, sites.smallest, workers)
+    order, classes = dark_to_bright(
+        sites.band_moments(summary.probabilities.argmax(axis=1), summary.probabilities.shape[1])
+    )
+    probabilities = summary.probabilities[:, order]
+    if len(order) < summary.probabilities.shape[1]:
+        probabilities += 1e-6
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
+    model, prior, schedule = sites.model(probabilities.argmax(axis=1), classes), sites.posterior.prior, sites.schedule
+    used = {"log_alpha": prior.log_alpha, "size_weight": prior.size_weight, "delta": list(schedule.deltas)}
+    if groups is not None:
+        used |= {"log_gamma": prior.log_gamma, "tables": "one" if prior.seating == ONE_TABLE else "many"}
+    used |= sites.used | {"burn_in": schedule.burn_in, "sweeps": schedule.sweeps}
+    details = {"mode": "sampled", "look": found.kind, "sites": kind, "features": used.pop("features"), "used": used}
+    details |= summary.details() | {"fitted_on": "every pixel" if sites.complete else "a spread of tiles"}
+    if not sites.complete:
+        return with_fixed_classes(scenes, model, settings, details)
+    shares, sources = np.split(probabilities, sites.bounds[1:-1]), np.array(sites.sources)
+    pieces = [np.flatnonzero(sources == i).tolist() for i in range(len(scenes))]
+    return Inference(model, [sites.labeller(own, [shares[piece] for piece in own]) for own in pieces], details)

@@ -1,0 +1,41 @@
+"""A first look at the input: the sample that classes are fitted on, its bands, and what it shows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from segtool.features.bands import Bands
+from segtool.fitting import look
+from segtool.fitting.spread import spread
+from segtool.image.sample import Sample
+from segtool.image.scene import Scene
+from segtool.runtime.workers import Workers
+from segtool.settings import Settings
+
+
+class Survey(NamedTuple):
+    sample: Sample
+    bands: Bands
+    planes: np.ndarray  # the sample's standardised bands as one mosaic, as is `valid`
+    valid: np.ndarray
+    spacing: tuple[float, ...]
+    kind: str
+    grain: float
+    speckled: bool
+
+    @property
+    def photograph(self) -> bool:
+        return self.kind == look.NATURAL and self.sample.windows[0].shape[0] == 1
+
+
+def survey(scenes: Sequence[Scene], settings: Settings, workers: Workers) -> Survey:
+    side = 256 if "texture" in (settings.features or ()) else 128
+    sample = spread(scenes, np.random.default_rng(settings.seed), workers, side=side)
+    if sample.empty:  # one flat class, which no pixel will take
+        sample.patches = [p._replace(values=np.zeros(p.values.shape), valid=~p.valid) for p in sample.patches[:1]]
+        del sample.windows[1:], sample.sources[1:]
+    bands = Bands.fit(sample)
+    planes = sample.mosaic([bands.standard(patch) for patch in sample.patches])
+    valid = sample.mosaic([patch.valid for patch in sample.patches])
+    return Survey(sample, bands, planes, valid, scenes[0].spacing, *look.classify(planes, valid))

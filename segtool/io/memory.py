@@ -1,0 +1,73 @@
+"""Arrays given from Python, as scenes."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from segtool.errors import SegtoolError, UsageError
+from segtool.image.marks import Marks, read_marks
+from segtool.image.scene import Scene, guess_axes, partner_axes
+from segtool.settings import Settings
+
+
+def _refuse_path(array: Any, role: str) -> None:
+    if isinstance(array, str | os.PathLike):
+        raise UsageError(f"from Python the {role} is an array, not a path; read the file first")
+
+
+def partner_of(array: Any, scene: Scene, role: str) -> Scene:
+    _refuse_path(array, role)
+    array = np.ma.filled(array.astype(float), np.nan) if np.ma.is_masked(array) else np.asarray(array)
+    axes = partner_axes(array.shape, scene)
+    partner = Scene(array, axes, alpha=role == "label image" and axes[-1] == "C" and array.shape[-1] in (2, 4))
+    scene.check_partner(partner, role)
+    return partner
+
+
+def scene_of(image: Any, settings: Settings, mask: Any) -> Scene:
+    _refuse_path(image, "image")
+    array = np.asarray(image)
+    nodata = () if settings.nodata is None else (settings.nodata,)
+    scene = Scene(array, settings.axes or guess_axes(array.shape), tuple(settings.spacing or (1.0, 1.0, 1.0)), nodata)
+    if mask is not None:
+        scene.masks.append(partner_of(mask, scene, "mask"))
+    if np.ma.is_masked(image):
+        hidden = (
+            np.ma.getmaskarray(image).any(axis=scene.axes.index("C"), keepdims=True)
+            if "C" in scene.axes
+            else image.mask
+        )
+        scene.masks.append(Scene(~hidden, scene.axes))
+    return scene
+
+
+def one_each(partners: Any, count: int, name: str) -> list[Any]:
+    if not isinstance(partners, list | tuple):
+        return list(partners) if np.ndim(partners) > 2 and len(partners) == count else [partners] * count
+    if len(partners) != count:
+        raise UsageError(f"{name} has {len(partners)} entries for {count} images; give one for each")
+    return list(partners)
+
+
+def scenes_of(given: Iterable[Any], settings: Settings) -> list[Scene]:
+    if isinstance(given, np.ndarray) and (given.ndim < 3 or (given.ndim == 3 and given.shape[2] <= 4)):
+        raise UsageError(f"an array of shape {given.shape} is one image; give a list of images")
+    images = list(given)
+    scenes = [
+        scene_of(image, settings, mask)
+        for image, mask in zip(images, one_each(settings.mask, len(images), "mask"), strict=True)
+    ]
+    if not scenes:
+        raise UsageError("there are no images; give at least one")
+    for number, scene in enumerate(scenes):
+        if scene.bands != scenes[0].bands:
+            raise SegtoolError(
+                f"image {number} has {scene.bands} band(s) but image 0 has {scenes[0].bands}; they must agree"
+            )
+    return scenes
+
+
+def marks_of(labels: Any, scene: Scene) -> Marks:
+    return read_marks(partner_of(labels, scene, "label image"))

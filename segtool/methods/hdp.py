@@ -1,0 +1,44 @@
+"""hdp: a hierarchical Dirichlet process, whose classes a collection shares."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from segtool.fitting.sites.inference import infer, with_fixed_classes
+from segtool.fitting.survey import survey
+from segtool.image.scene import Scene
+from segtool.methods.result import Segmentation
+from segtool.models.model import Model
+from segtool.runtime.workers import Workers
+from segtool.settings import Settings
+
+
+def _canonical_order(digests: Sequence[str], names: Sequence[Hashable]) -> tuple[list[int], list[int]]:
+    """Images by content with each group together, and their group numbers, so that no name or order matters."""
+    by_content = sorted(range(len(digests)), key=digests.__getitem__)
+    numbers = {name: number for number, name in enumerate(dict.fromkeys(names[i] for i in by_content))}
+    order = sorted(by_content, key=lambda i: numbers[names[i]])
+    return order, [numbers[names[i]] for i in order]
+
+
+def segment(
+    scenes: Sequence[Scene],
+    digests: Sequence[str],
+    group_names: Sequence[Hashable],
+    settings: Settings,
+    workers: Workers,
+    model: Model | None = None,
+) -> list[Segmentation]:
+    """One for each scene, in their order. `digests` tell the scenes apart by content; a `model` fixes the classes."""
+    order, groups = _canonical_order(digests, group_names)
+    ordered = [scenes[i] for i in order]
+    if model:
+        model.check(scenes[0].bands)
+        details = {"mode": "supervised", "sites": "pixels", "features": list(model.features.kinds)}
+        fit = with_fixed_classes(ordered, model, settings, details | {"stopped": "the classes are fixed"})
+    else:
+        fit = infer(ordered, groups, survey(ordered, settings, workers), settings, workers)
+    return [
+        Segmentation(scene, fit.model.classes, fit.labellers[place], fit.details, fit.model)
+        for scene, place in zip(scenes, np.argsort(order), strict=True)
+    ]

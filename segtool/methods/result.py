@@ -1,0 +1,186 @@
+"""From a fitted method to its result, block by block."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from segtool.errors import SegtoolError
+from segtool.fitting.labeller import Labeller
+from segtool.image.classes import Class
+from segtool.image.moments import Moments
+from segtool.image.scene import Scene
+from segtool.image.tiles import Window
+from segtool.models.model import Model
+from segtool.runtime.workers import Workers
+
+
+class Block(NamedTuple):
+    window: Window
+    labels: np.ndarray  # ids
+    probabilities: np.ndarray | None
+    view: np.ndarray | None  # up to three bands, for the overlay
+    moments: Moments | None
+    expected_errors: float  # the summed chance of a wrong label
+    converged: bool
+
+
+class Wanted(NamedTuple):
+    probabilities: bool = True
+    statistics: bool = True
+    view: bool = False
+
+
+@dataclass
+class Segmentation:
+    """A method fitted to a scene. Nothing is labelled until `blocks` is read."""
+
+    scene: Scene
+    classes: list[Class]
+    labeller: Labeller
+    details: dict[str, Any] = field(default_factory=dict)
+    model: Model | None = None
+    given: bool = False  # the classes' means and covariances are the user's, and are reported as they are
+
+    @property
+    def ids(self) -> np.ndarray:
+        ids = [entry.id for entry in self.classes]
+        return np.array(ids, np.uint8 if max(ids) < 256 else np.uint16)
+
+    def blocks(self, wanted: Wanted, workers: Workers) -> Iterator[Block]:
+        return workers.map(partial(self._block, wanted), self.scene.blocks())
+
+    def _block(self, wanted: Wanted, window: Window) -> Block:
+        outer = window.grown(self.labeller.halo, self.scene.extent)
+        patch, inner = self.scene.read(outer), window.within(outer).slices
+        values, valid, count = patch.values[:, *inner], patch.valid[inner], len(self.classes)
+        soft = wanted.probabilities or wanted.statistics
+        if valid.any():
+            indices, shares, converged = self.labeller.solve(patch, outer, window, soft)
+        else:
+            indices, shares, converged = (
+                np.zeros(valid.shape, np.uint16),
+                np.zeros((count, *valid.shape), np.float32),
+                True,
+            )
+        labels, moments, expected_errors = self.ids.take(indices), None, 0.0
+        if not valid.all():
+            labels, indices = labels * valid, np.where(valid, indices, count)
+            shares = None if shares is None else shares * valid
+        if shares is not None and soft:
+            expected_errors = float(np.count_nonzero(valid) - shares.max(axis=0).sum(dtype=float))
+            if not np.isfinite(expected_errors):
+                raise SegtoolError("the fit failed numerically; check the image for extreme values, or give --nodata")
+        if wanted.statistics:
+            moments = Moments.of(values.reshape(len(values), -1), indices.ravel(), count)
+        view = values[shown_bands(len(values))] if wanted.view else None
+        return Block(
+            window, labels, shares if wanted.probabilities else None, view, moments, expected_errors, converged
+        )
+
+
+def shown_bands(bands: int) -> list[int]:
+    """The bands that an overlay shows as red, green and blue, or as grey."""
+    return (
+        [0]
+        if bands == 1
+        else [0, 1, 0]
+        if bands == 2
+        else [0, 1, 2]
+        if bands <= 4
+        else [bands * 2 // 3, bands // 3, bands // 8]
+    )
+
+
+class Tally:
+    """The figures of a report, gathered from blocks."""
+
+    def __init__(self, segmentation: Segmentation) -> None:
+        self.segmentation, self.expected_errors, self.converged = segmentation, 0.0, True
+        self.moments = Moments.empty(len(segmentation.classes), segmentation.scene.bands)
+
+    def take(self, block: Block) -> None:
+        self.expected_errors, self.converged = (
+            self.expected_errors + block.expected_errors,
+            self.converged and block.converged,
+        )
+        if block.moments is not None:
+            self.moments = self.moments.joined(block.moments)
+
+    def report(self) -> dict[str, Any]:
+        fitted, counts = self.segmentation, self.moments.count
+        classes = [
+            entry.described(int(counts[k]), None if fitted.given else self.moments.pick(k))
+            for k, entry in enumerate(fitted.classes)
+        ]
+        details = {"converged": True, "stopped": "the probabilities settled"} | fitted.details
+        if not self.converged:
+            details |= {"converged": False, "stopped": "the solver reached its limit of passes"}
+        notes = list(fitted.details.get("notes", []))
+        if not counts.any():
+            notes.append("every pixel is left out, so all labels are 0")
+        elif not counts.all() and fitted.details.get("mode") == "unsupervised":
+            notes.append(f"only {np.count_nonzero(counts)} of the {len(counts)} classes won any pixels")
+        return {
+            "classes": classes,
+            **details,
+            "uncertainty": max(self.expected_errors, 0) / max(counts.sum(), 1),
+            "notes": notes,
+        }
+
+
+class Assembly:
+    """A (..., t, z, y, x) array filled from blocks."""
+
+    def __init__(self, shape: tuple[int, ...], dtype: Any) -> None:
+        self.array = np.empty(shape, dtype)
+
+    def put(self, window: Window, part: np.ndarray) -> None:
+        z, y, x = window.slices
+        self.array[..., window.frame, z, y, x] = part
+
+
+@dataclass
+class Result:
+    """What the Python functions return."""
+
+    labels: np.ndarray  # class ids; 0 where a pixel is left out
+    probabilities: np.ndarray  # float32, classes first
+    classes: list[dict[str, Any]]  # as in the report, and usable as `classes=`
+    report: dict[str, Any]
+    model: Model | None  # usable as `model=`
+
+
+class Results(list[Result]):
+    """One Result for each image of a collection."""
+
+    @property
+    def labels(self) -> list[np.ndarray]:
+        return [result.labels for result in self]
+
+    @property
+    def probabilities(self) -> list[np.ndarray]:
+        return [result.probabilities for result in self]
+
+    @property
+    def classes(self) -> list[dict[str, Any]]:
+        """The shared classes, with their pixels in all the images."""
+        assert self[0].model
+        counts = np.sum([[entry["pixels"] for entry in result.classes] for result in self], axis=0)
+        return [entry.described(int(count), None) for entry, count in zip(self[0].model.classes, counts, strict=True)]
+
+
+def collect(segmentation: Segmentation, workers: Workers) -> Result:
+    scene, tally = segmentation.scene, Tally(segmentation)
+    labels = Assembly(scene.grid, segmentation.ids.dtype)
+    probabilities = Assembly((len(segmentation.classes), *scene.grid), np.float32)
+    for block in segmentation.blocks(Wanted(), workers):
+        assert block.probabilities is not None
+        labels.put(block.window, block.labels)
+        probabilities.put(block.window, block.probabilities)
+        tally.take(block)
+    report = tally.report()
+    shares = probabilities.array.reshape(-1, *scene.shape)
+    return Result(labels.array.reshape(scene.shape), shares, report["classes"], report, segmentation.model)

@@ -1,0 +1,65 @@
+"""Settings for what is observed, how classes are fitted, and the wavelet solvers."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+from segtool.settings.declare import Kind, group, is_word, kind_of, setting, some_of, within
+from segtool.settings.known_classes import CLASSES
+from segtool.settings.values import Source
+
+FEATURES = ("raw", "colour", "texture", "spectral", "contrast", "log", "context")
+
+
+def _wavelet(value: Any) -> str:
+    if (name := str(value).strip().lower()) != "haar":
+        import pywt
+
+        if name not in pywt.wavelist(kind="discrete") or not pywt.Wavelet(name).orthogonal:
+            raise ValueError
+    return name
+
+
+def _threshold(value: Any) -> float | str:
+    return "bayesshrink" if is_word(value, "bayesshrink") else kind_of(Annotated[float, within(0, 1e6)]).parse(value)
+
+
+WAVELET = Kind(str, "an orthogonal wavelet such as haar, db2, sym4 or coif1", "NAME", _wavelet)
+THRESHOLD = Kind(Any, "bayesshrink or a number from 0 up", "bayesshrink|X", _threshold, ("bayesshrink",))
+
+
+@group
+class Observing:
+    features: Annotated[Sequence[str], some_of(*FEATURES)] | None = setting(None, "What is observed at each pixel.")
+    seed: Annotated[int, within(0, 2**32 - 1)] = setting(0, "Seed of every random choice.")
+
+
+@group
+class Learning:
+    classes: Annotated[Any, CLASSES] = setting(
+        None, "How many classes to find; in a config, or a list of known classes.", "-k"
+    )
+    class_model: Literal["gaussian", "mixture", "kde", "logistic", "forest"] | None = setting(
+        None, "How a class is described."
+    )
+
+
+@group
+class Applying:
+    model: Source = setting(None, "Apply a .segmodel file from `train` or `hdp`.", shapes_result=False)
+
+
+@group
+class Solving:
+    connected: bool = setting(False, "Each class is an object near its strokes.")
+    scores: Source = setting(None, "Another classifier's probabilities: a file or a folder.", shapes_result=False)
+    smoothness: Annotated[float, within(0, 1000)] = setting(1.0, "Above 1 for smoother regions, below for finer ones.")
+    solver: Literal["fast", "gem"] = setting("fast", "The tuned solver, or the paper's own.")
+    levels: Annotated[int, within(1, 5)] | None = setting(None, "Wavelet levels.")
+    wavelet: Annotated[str, WAVELET] = setting("haar", "gem: an orthogonal PyWavelets family.")
+    decimated: bool = setting(False, "gem: use the decimated transform.")
+    threshold: Annotated[float | str, THRESHOLD] = setting("bayesshrink", "gem: the Laplacian prior's lambda.")
+    inner: Annotated[int, within(1, 1000)] = setting(4, "gem: passes for each E-step, the paper's r.")
+    epsilon: Annotated[float, within(0, 1)] = setting(
+        0.001, "gem: stop when probabilities change by less than this on average."
+    )
+    iterations: Annotated[int, within(1, 100_000)] = setting(50, "gem: the most E-steps.")

@@ -1,0 +1,58 @@
+"""Model files, old and damaged."""
+
+import io
+import json
+import zipfile
+
+import numpy as np
+import pytest
+from helpers import ROOT, SAMPLES, error, grey, halves, load, photo, save
+
+import segtool
+
+FIXTURES = ROOT / "tests/fixtures"
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "mixture", "logistic", "forest", "histograms", "log"])
+def test_version_1_models_still_give_their_labels(kind):
+    # With no smoothing the labels show what the file holds, whatever the solver's tuning.
+    labels = segtool.wavelet_em(photo()[::2, ::2], model=FIXTURES / f"v1-{kind}.segmodel", smoothness=0).labels
+    assert error(labels, load(FIXTURES / f"v1-{kind}.png")) < 0.002
+
+
+def rewritten(change):
+    with zipfile.ZipFile(FIXTURES / "v1-forest.segmodel") as source, zipfile.ZipFile("m.segmodel", "w") as target:
+        parts = {name: source.read(name) for name in source.namelist()}
+        manifest = json.loads(parts.pop("model.json"))
+        change(manifest, parts)
+        for name, content in (parts | {"model.json": json.dumps(manifest)}).items():
+            target.writestr(name, content)
+
+
+def with_children(make):
+    def change(manifest, parts):
+        name, stream = manifest["model"]["likelihood"]["child"]["array"], io.BytesIO()
+        np.save(stream, make(np.load(io.BytesIO(parts[name]))), allow_pickle=True)
+        parts[name] = stream.getvalue()
+
+    return change
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        (lambda manifest, _: manifest.update(format=2), "newer segtool"),
+        (lambda manifest, _: manifest["model"]["classes"].pop(), "damaged"),
+        (with_children(lambda child: child + np.uint32(10**6)), "damaged"),
+        (with_children(lambda child: child * np.uint32(0)), "damaged"),
+        (with_children(lambda child: child.astype(object)), "damaged"),
+    ],
+)
+def test_damaged_models_are_refused(cli, change, expected):
+    rewritten(change)
+    assert expected in cli("wavelet-em", SAMPLES / "coffee.png", "--model m.segmodel", status=2)
+
+
+def test_a_model_names_a_wrong_band_count(cli):
+    save("a.png", grey(halves()))
+    assert "3 band(s) but the image has 1" in cli("wavelet-em a.png --model", FIXTURES / "v1-forest.segmodel", status=1)
