@@ -20,7 +20,7 @@ from segtool.batch.store import Outcome, Run, covers, explain, fail, store
 from segtool.batch.train import check_bands, check_joint_output, joint_stamp
 from segtool.errors import SegtoolError, UsageError
 from segtool.image.moments import Moments
-from segtool.io import names
+from segtool.io import endings
 from segtool.io.atomic import json_text, write_text
 from segtool.io.modelfile import save_model
 from segtool.io.stamp import digest, read_stamp
@@ -62,7 +62,7 @@ def _write(run: Run, mark: str, began: float, workers: Workers, item: tuple[Job,
 class Collection:
     def __init__(self, arguments: Sequence[Path], jobs: list[Job], run: Run) -> None:
         self.arguments, self.jobs, self.run, self.settings = arguments, jobs, run, run.settings
-        self.summary = self.settings.output / names.COLLECTION
+        self.summary = self.settings.output / endings.COLLECTION
         sound = [job for job in jobs if not job.problem]
         self.group_of = dict(zip(sound, _group_names(sound, self.settings.groups), strict=True)) if sound else {}
         if sound:
@@ -74,7 +74,7 @@ class Collection:
                 f"{self.summary} describes other images; give --overwrite to replace it, or choose another -o"
             )
         if model := self.settings.save_model:
-            outputs = [self.summary, *(job.path(ending) for job in jobs for ending in names.RESULTS)]
+            outputs = [self.summary, *(job.path(ending) for job in jobs for ending in endings.RESULTS)]
             if os.path.abspath(model) in map(os.path.abspath, outputs):
                 raise UsageError(f"{model} is the name of a result; save the model as FILE.segmodel")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from segtool.errors import UsageError
-from segtool.io import names
+from segtool.io import endings, names
 from segtool.io.names import fold
 from segtool.io.stamp import read_stamp
 
@@ -27,7 +27,7 @@ class Found(NamedTuple):
 
 
 def _is_own_output(path: Path) -> bool:
-    return path.name.endswith(tuple(f".{ending}" for ending in names.RESULTS)) and read_stamp(path) is not None
+    return path.name.endswith(tuple(f".{ending}" for ending in endings.RESULTS)) and read_stamp(path) is not None
 
 
 def walk(
@@ -90,7 +90,7 @@ class Partners:
         self.by_name: dict[str, list[tuple[str, Path]]] = defaultdict(list)
         for path in walk(folder):
             name = names.stem(path.relative_to(folder))
-            if path.name.endswith(f".{names.OVERLAY}"):
+            if path.name.endswith(f".{endings.OVERLAY}"):
                 continue
             whole = name.as_posix()
             for end in (len(whole), *suffix_starts(whole)):

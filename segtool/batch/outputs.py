@@ -8,7 +8,7 @@ from pathlib import Path
 from segtool import __version__
 from segtool.batch.plan import Job
 from segtool.errors import UsageError
-from segtool.io import names
+from segtool.io import endings
 from segtool.io.stamp import Stamp, content_digest, digest, read_stamp
 from segtool.settings import Settings
 
@@ -54,7 +54,7 @@ def check_outputs(jobs: Sequence[Job], settings: Settings) -> None:
             remedy = "rename one" + ", or give their common folder" * (other.source.parent != job.source.parent)
             raise UsageError(f"{other.source} and {job.source} would share {job.base}.*; {remedy}")
         stamp = job.stamp()
-        for ending in names.RESULTS:
+        for ending in endings.RESULTS:
             target = job.path(ending)
             if not os.path.lexists(target):
                 continue

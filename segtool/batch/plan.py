@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from segtool.batch.endings import result_endings
 from segtool.batch.find import Found, find_inputs, pair, without_partners
+from segtool.batch.products import result_endings
 from segtool.errors import SegtoolError
 from segtool.image.marks import Marks, read_marks
-from segtool.io import names
+from segtool.io import endings, names
 from segtool.io.partners import open_partner
 from segtool.io.read import Opened, open_image
 from segtool.io.stamp import Stamp, content_digest
@@ -39,7 +39,7 @@ class Job:
         return [path for path in (self.source, self.labels, self.scores, self.mask) if path]
 
     def path(self, ending: str) -> Path:
-        return names.result_path(self.base, ending)
+        return endings.result_path(self.base, ending)
 
     def stamp(self, fingerprint: str = "") -> Stamp:
         return Stamp.of(self.source, self.base, fingerprint)
@@ -81,7 +81,7 @@ def _inspected(job: Job, settings: Settings, model: Model | None) -> Job:
         for key in ("labels", "scores"):
             if path := getattr(job, key):
                 open_partner(path, image, PARTNERS[key], settings.memory)
-        endings = result_endings(image, settings)
+        wanted = result_endings(image, settings)
     except SegtoolError as error:
         return replace(job, problem=str(error))
     scene = image.scene
@@ -90,7 +90,7 @@ def _inspected(job: Job, settings: Settings, model: Model | None) -> Job:
     )
     summary += f", {scene.bands} band(s)" + " and alpha" * scene.alpha + ", streamed" * image.streamed
     return replace(
-        job, endings=endings, summary=summary, pixels=scene.pixels, bands=scene.bands, streamed=image.streamed
+        job, endings=wanted, summary=summary, pixels=scene.pixels, bands=scene.bands, streamed=image.streamed
     )
 
 

@@ -14,7 +14,7 @@ from segtool.batch.outputs import check_outputs, fingerprint, is_current
 from segtool.batch.plan import DEFAULT_OUTPUT, PARTNERS, Job, make_jobs
 from segtool.batch.store import Outcome, Run, covers, explain, fail, remove_stale, store
 from segtool.errors import SegtoolError, UsageError
-from segtool.io import names
+from segtool.io import endings
 from segtool.io.atomic import discard_abandoned
 from segtool.io.partners import open_partner
 from segtool.io.read import Opened
@@ -161,7 +161,7 @@ def run_jobs(jobs: Sequence[Job], run: Run, progress: Progress | None = None) ->
     with remote(jobs, settings) as cluster:
         yield from (fail(job, job.problem, settings) for job in jobs if job.problem)
         sound = [job for job in jobs if not job.problem]
-        if covers(summary := settings.output / names.COLLECTION, sound):  # its images are about to get other classes
+        if covers(summary := settings.output / endings.COLLECTION, sound):  # its images are about to get other classes
             summary.unlink(missing_ok=True)
         small = [job for job in sound if not job.streamed and (cluster or job.pixels < LARGE_PIXELS)]
         if not cluster and min(len(small), budgeted(settings, PROCESS_BYTES)) < 2:

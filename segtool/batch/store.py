@@ -15,12 +15,12 @@ from segtool.batch.plan import Job
 from segtool.errors import SegtoolError
 from segtool.image.classes import palette_of
 from segtool.image.moments import Moments
-from segtool.io import names
+from segtool.io import endings
 from segtool.io.atomic import drafts, json_text, write_text
 from segtool.io.overlay import Overlay
 from segtool.io.read import IN_MEMORY, Opened
 from segtool.io.stamp import Stamp, read_stamp
-from segtool.io.write import MapWriter, save_png
+from segtool.io.write import MapWriter, probs_ending, save_png
 from segtool.methods.result import Segmentation, Tally, Wanted
 from segtool.runtime.workers import Workers
 from segtool.settings import HDP, Settings
@@ -43,7 +43,7 @@ class Run(NamedTuple):
 def remove_stale(job: Job, fingerprint: str, overwrite: bool = False) -> None:
     """Remove this name's other results unless they are current. Inputs, and other programs' files, stay."""
     ours, inputs = job.stamp(fingerprint), {path.resolve() for path in job.files}
-    for ending in names.RESULTS:
+    for ending in endings.RESULTS:
         path = job.path(ending)
         if (
             ending not in job.endings
@@ -51,8 +51,8 @@ def remove_stale(job: Job, fingerprint: str, overwrite: bool = False) -> None:
             and path.resolve() not in inputs
             and (found := read_stamp(path))
         ):
-            superseded = ending == names.FAILED or (
-                ending in names.LABELS and not set(job.endings).isdisjoint(names.LABELS)
+            superseded = ending == endings.FAILED or (
+                ending in endings.LABELS and not set(job.endings).isdisjoint(endings.LABELS)
             )
             if (found.source == ours.source or overwrite) and (not ours.same_run(found) or superseded):
                 path.unlink(missing_ok=True)
@@ -89,7 +89,9 @@ def store(
     settings, wanted = run.settings, set(run.settings.write)
     room, count = min(IN_MEMORY, (settings.memory or 2**62) // 4), len(fitted.classes)
     labels = MapWriter(job.path(job.endings[0]), image, fitted.ids.dtype) if "labels" in wanted else None
-    probabilities = MapWriter(job.path(names.PROBS), image, np.float32, count, room) if "probs" in wanted else None
+    probabilities = (
+        MapWriter(job.path(probs_ending(image)), image, np.float32, count, room) if "probs" in wanted else None
+    )
     overlay, tally = Overlay(image.scene, image.streamed, rows_go_up=bool(image.geometry.nifti)), Tally(fitted)
     asked = Wanted("probs" in wanted, "report" in wanted or run.command == HDP, "overlay" in wanted)
     for block in fitted.blocks(asked, workers):
@@ -108,7 +110,7 @@ def store(
         if probabilities:
             probabilities.save(pending.of(probabilities.target), stamp)
         if asked.view:
-            save_png(pending.of(job.path(names.OVERLAY)), overlay.draw(palette), stamp)
+            save_png(pending.of(job.path(endings.OVERLAY)), overlay.draw(palette), stamp)
         if "report" in wanted:
             document = {
                 "command": run.command,
@@ -120,11 +122,11 @@ def store(
                 "settings": settings.as_dict(run.command),
                 "stamp": stamp._asdict(),
             }
-            pending.of(job.path(names.REPORT)).write_text(json_text(document))
+            pending.of(job.path(endings.REPORT)).write_text(json_text(document))
         for ending in job.endings:  # again, because another process may have written since the plan
             check_replaceable(job.path(ending), stamp, settings.overwrite)
         if "report" in wanted:  # a report vouches for the files beside it, so the old one goes before they change
-            job.path(names.REPORT).unlink(missing_ok=True)
+            job.path(endings.REPORT).unlink(missing_ok=True)
         remove_stale(job, stamp.fingerprint, settings.overwrite)
     notes = (*image.header.notes, *report["notes"])
     return Outcome(job, notes=notes, moments=tally.moments, seconds=time.perf_counter() - began)
@@ -143,9 +145,9 @@ def explain(error: Exception) -> str:
 def fail(job: Job, problem: str, settings: Settings) -> Outcome:
     # The disk may be full, or the name another's; the failure is listed at the end all the same.
     with contextlib.suppress(OSError, SegtoolError):
-        check_replaceable(job.path(names.FAILED), job.stamp(), settings.overwrite)
+        check_replaceable(job.path(endings.FAILED), job.stamp(), settings.overwrite)
         write_text(
-            job.path(names.FAILED),
+            job.path(endings.FAILED),
             json_text({"cause": problem, "version": __version__, "stamp": job.stamp()._asdict()}),
         )
     return Outcome(job, problem)

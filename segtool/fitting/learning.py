@@ -81,7 +81,7 @@ def find_classes(found: Survey, settings: Settings) -> Fit:
     renumber = np.full(count + 1, len(order), np.uint16)
     renumber[order] = np.arange(len(order))
     likelihood = _generative(class_model, grid, renumber[labels], len(order), rng)
-    model = replace(_model_of(grid, features, likelihood, classes, found), discovered=True)
+    model = replace(_model_of(grid, features, likelihood, classes, found), discovered=True, band_names=found.band_names)
     details = _details("unsupervised", found, model, class_model, settled)
     if found.bands.flat:
         details["notes"] = ["the image is flat, so it is one class"]
@@ -148,4 +148,5 @@ def learn_from_labels(
         model = Model(features, likelihood, classes, CLASSIFIER_TEMPER, dissent=DISSENT)
     else:
         model = _model_of(grid, features, likelihood, classes, found)
+    model.band_names = found.band_names
     return Fit(model, _details("semi-supervised", found, model, class_model, settled))

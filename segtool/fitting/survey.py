@@ -20,6 +20,7 @@ class Survey(NamedTuple):
     planes: np.ndarray  # the sample's standardised bands as one mosaic, as is `valid`
     valid: np.ndarray
     spacing: tuple[float, ...]
+    band_names: tuple[str, ...]
     kind: str
     grain: float
     speckled: bool
@@ -38,4 +39,4 @@ def survey(scenes: Sequence[Scene], settings: Settings, workers: Workers) -> Sur
     bands = Bands.fit(sample)
     planes = sample.mosaic([bands.standard(patch) for patch in sample.patches])
     valid = sample.mosaic([patch.valid for patch in sample.patches])
-    return Survey(sample, bands, planes, valid, scenes[0].spacing, *look.classify(planes, valid))
+    return Survey(sample, bands, planes, valid, scenes[0].spacing, scenes[0].band_names, *look.classify(planes, valid))

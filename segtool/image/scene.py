@@ -29,6 +29,7 @@ class Scene:
     nodata: tuple[float, ...] = ()
     alpha: bool = False  # the last band is opacity
     masks: list["Scene"] = field(default_factory=list)
+    band_names: tuple[str, ...] = ()  # where the file gives them
 
     def __post_init__(self) -> None:
         shape = tuple(self.array.shape)

@@ -114,6 +114,7 @@ def _load(path: Path, _version: int) -> Model:
             )
         model = _decode(manifest["model"], archive)
     model.features.kinds = tuple(model.features.kinds)
+    model.band_names, model.stored_units = tuple(model.band_names), "stored_units" not in manifest["model"]
     if not _is_sound(model):
         raise ValueError
     return model

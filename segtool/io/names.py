@@ -1,4 +1,4 @@
-"""File names: which are images, and what their results are called. Nothing here needs a numerical library."""
+"""File names: which are images, and which are their sidecars. Nothing here needs a numerical library."""
 
 import unicodedata
 from pathlib import Path
@@ -7,11 +7,6 @@ PICTURES = {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".jp2", ".j2k", ".jpx", ".
 PNM = {".pnm", ".pbm", ".pgm", ".ppm"}
 TIFFS = {".tif", ".tiff", ".btf", ".tf8"}
 ARRAYS = {".npy", ".nii", ".nii.gz", ".zarr"}
-
-LABELS = ("labels.png", "labels.tif", "labels.nii.gz")
-PROBS, OVERLAY, REPORT, FAILED = "probs.tif", "overlay.png", "report.json", "failed.json"
-RESULTS = (*LABELS, PROBS, OVERLAY, REPORT, FAILED)
-COLLECTION = "collection.json"
 
 
 def extension(path: Path) -> str:
@@ -42,7 +37,3 @@ def is_zarr(path: Path) -> bool:
 def fold(name: object) -> str:
     """A name as people compare them: whatever its letter case, or the way its accents were composed."""
     return unicodedata.normalize("NFC", str(name)).casefold()
-
-
-def result_path(base: Path, ending: str) -> Path:
-    return base.with_name(f"{base.name}.{ending}")

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from segtool.errors import SegtoolError
 from segtool.image.scene import Scene
 from segtool.image.tiles import Window
 from segtool.io.geotags import GDAL_NODATA
@@ -21,6 +22,21 @@ from segtool.methods.result import Assembly
 TILE = 256
 CLASSIC_TIFF_BYTES = 2**32 - 2**26
 INCHES = {"nm": 25.4e6, "µm": 25400, "mm": 25.4, "cm": 2.54, "inch": 1}
+
+
+def labels_ending(image: Opened, asked: str | None) -> str:
+    stacked = len(image.scene.shape) > 2
+    if asked == "png" and stacked:
+        raise SegtoolError("a PNG cannot hold the labels of a stack; use --labels-format tif")
+    if asked:
+        return f"labels.{asked}"
+    if image.geometry.nifti:
+        return "labels.nii.gz"
+    return "labels.tif" if stacked or image.streamed or image.geometry.geotags else "labels.png"
+
+
+def probs_ending(image: Opened) -> str:
+    return "probs.tif"
 
 
 def _dpi(geometry: Geometry) -> tuple[float, ...] | None:

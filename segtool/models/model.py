@@ -35,6 +35,8 @@ class Model:
     edge_aware: bool = False
     dissent: float = 0.0  # the share of the probabilities that is each pixel's own, unsmoothed, opinion
     discovered: bool = False  # its ids were found, not given, so they mean nothing to anyone's truth
+    band_names: tuple[str, ...] = ()
+    stored_units: bool = False  # it reads values as stored, whatever scale and offset a file declares
 
     @property
     def halo(self) -> int:

@@ -12,7 +12,7 @@ from segtool.batch.find import Found
 from segtool.errors import SegtoolError
 from segtool.image.scene import Scene
 from segtool.image.tiles import Window
-from segtool.io import names
+from segtool.io import endings
 from segtool.io.partners import open_label_map, open_partner
 from segtool.io.read import Opened
 from segtool.io.stamp import Stamp, read_stamp
@@ -98,8 +98,8 @@ def _gather(
 def compare(found: Found, truth_path: Path, unlabelled: int | str | None, axes: str | None) -> Entry:
     base, stamp = found.path.with_name(found.name.name), read_stamp(found.path)
     report, probabilities = (
-        path if stamp and read_stamp(path := names.result_path(base, ending)) == stamp else None
-        for ending in (names.REPORT, names.PROBS)
+        path if stamp and read_stamp(path := endings.result_path(base, ending)) == stamp else None
+        for ending in (endings.REPORT, endings.PROBS[0])
     )
     classes = (
         json.loads(report.read_bytes())["classes"] if report else [{"id": k} for k in stamp.classes] if stamp else []

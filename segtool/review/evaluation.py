@@ -9,7 +9,7 @@ import numpy as np
 
 from segtool.batch.find import Found, Partners, is_folder, stems_by_folder, suffix_starts, walk
 from segtool.errors import SegtoolError, UsageError
-from segtool.io import names
+from segtool.io import endings, names
 from segtool.io.stamp import read_stamp
 from segtool.review import metrics
 from segtool.review.comparison import COLOURED, Comparison, Entry, compare
@@ -25,13 +25,13 @@ def _results(results: Path) -> tuple[list[Found], list[str]]:
     if is_folder(results):
         root, files = results, list(walk(results, lambda path: True))
         paths = list(filter(names.is_image, files))
-        failed = {path for path in files if path.name.endswith(f".{names.FAILED}") and read_stamp(path)}
+        failed = {path for path in files if path.name.endswith(f".{endings.FAILED}") and read_stamp(path)}
     labelled = [path for path in paths if names.stem(path).suffix == ".labels"]
     maps = []
-    for path in labelled or [path for path in paths if not path.name.endswith((names.PROBS, names.OVERLAY))]:
+    for path in labelled or [path for path in paths if not path.name.endswith((*endings.PROBS, endings.OVERLAY))]:
         name, stamp = names.stem(path.relative_to(root)), read_stamp(path)
         name = name.with_suffix("") if labelled else name
-        if names.result_path(root / name, names.FAILED) not in failed:
+        if endings.result_path(root / name, endings.FAILED) not in failed:
             maps.append(Found(path, name, path.parent / stamp.source if stamp else None))
     if not maps and not failed:
         raise UsageError(f"no label maps in {results}")

@@ -14,11 +14,11 @@ import numpy as np
 from segtool.batch.find import is_folder, walk
 from segtool.errors import UsageError
 from segtool.image.classes import Class, palette_of
-from segtool.io import names
+from segtool.io import endings
 from segtool.io.atomic import write_text
 from segtool.io.stamp import digest, read_stamp
+from segtool.io.tables import csv_text
 from segtool.review import thumbnails
-from segtool.review.tables import csv_text
 from segtool.runtime.workers import Workers, usable_cores
 
 COLUMNS = ("image", "class", "name", "pixels", "share", "area", "area_unit")
@@ -56,10 +56,10 @@ def _counted(path: Path) -> list[dict[str, Any]]:
 
 
 def _entry(root: Path, base: Path) -> dict[str, Any]:
-    path = partial(names.result_path, base)
-    report, failure = _document(path(names.REPORT)), _document(path(names.FAILED))
-    kinds = {"overlay": [names.OVERLAY], "labels": names.LABELS, "uncertainty": [names.PROBS]}
-    files = {kind: path(ending) for kind, endings in kinds.items() for ending in endings if read_stamp(path(ending))}
+    path = partial(endings.result_path, base)
+    report, failure = _document(path(endings.REPORT)), _document(path(endings.FAILED))
+    kinds = {"overlay": [endings.OVERLAY], "labels": endings.LABELS, "uncertainty": endings.PROBS}
+    files = {kind: path(ending) for kind, own in kinds.items() for ending in own if read_stamp(path(ending))}
     entry: dict[str, Any] = {"name": base.relative_to(root).as_posix()}
     if failure:
         return entry | {"failure": failure["cause"]}
@@ -125,7 +125,7 @@ def write_report(root: Path, overwrite: bool = False) -> Path:
         {
             path.with_name(path.name[: -len(end) - 1])
             for path in paths
-            for end in names.RESULTS
+            for end in endings.RESULTS
             if path.name.endswith(f".{end}")
         }
     )
@@ -137,7 +137,7 @@ def write_report(root: Path, overwrite: bool = False) -> Path:
         {"name": path.parent.relative_to(root).as_posix()}
         | {key: document[key] for key in ("classes", "groups", *CHARTED) if key in document}
         for path in paths
-        if path.name == names.COLLECTION and (document := _document(path))
+        if path.name == endings.COLLECTION and (document := _document(path))
     ]
     write_text(table, _summary(images), "utf-8-sig")  # the mark lets spreadsheets show names in any script
     failures = [entry for entry in entries if "failure" in entry]

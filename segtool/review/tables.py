@@ -1,26 +1,9 @@
 """Scores and class sizes as CSV, and as a table for the terminal."""
 
-import csv
-import io
-from collections.abc import Iterable, Sequence
 from typing import Any
 
+from segtool.io.tables import csv_text
 from segtool.review.evaluation import SCORES
-
-
-def _inert(cell: Any) -> Any:
-    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
-    return (
-        f"'{cell}"
-        if isinstance(cell, str) and (cell.lstrip()[:1] in tuple("=+-@") or cell[:1] in ("\t", "\r"))
-        else cell
-    )
-
-
-def csv_text(rows: Iterable[Sequence[Any]]) -> str:
-    text = io.StringIO()
-    csv.writer(text).writerows([_inert(cell) for cell in row] for row in rows)
-    return text.getvalue()
 
 
 def _rows(scores: dict[str, Any]) -> tuple[list[str], list[dict[str, Any]]]:

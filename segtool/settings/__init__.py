@@ -13,8 +13,9 @@ from segtool.errors import UsageError
 from segtool.settings.declare import Kind, Needs, canonical, group, kind_of
 from segtool.settings.fitting import Applying, Learning, Observing, Solving
 from segtool.settings.reading import Labelling, Reading
-from segtool.settings.running import Running, Writing
+from segtool.settings.running import Batching, Running
 from segtool.settings.sampling import Sampling, Sharing
+from segtool.settings.writing import Writing
 
 WAVELET, DP, HDP, TRAIN = "wavelet-em", "dp-mrf", "hdp", "train"
 
@@ -25,22 +26,24 @@ class TrainSettings(Running, Reading, Observing, Labelling, Learning):
 
 
 @group
-class WaveletSettings(Running, Writing, Reading, Observing, Solving, Applying, Labelling, Learning):
+class WaveletSettings(Running, Batching, Writing, Reading, Observing, Solving, Applying, Labelling, Learning):
     pass
 
 
 @group
-class DpSettings(Running, Writing, Reading, Observing, Sampling):
+class DpSettings(Running, Batching, Writing, Reading, Observing, Sampling):
     pass
 
 
 @group
-class HdpSettings(Running, Writing, Reading, Observing, Applying, Sharing, Sampling):
+class HdpSettings(Running, Batching, Writing, Reading, Observing, Applying, Sharing, Sampling):
     pass
 
 
 @group
-class Settings(Running, Writing, Reading, Observing, Sharing, Sampling, Solving, Applying, Labelling, Learning):
+class Settings(
+    Running, Batching, Writing, Reading, Observing, Sharing, Sampling, Solving, Applying, Labelling, Learning
+):
     """None stands for `auto`, or for a file that is not given."""
 
     def as_dict(self, command: str, result_only: bool = False) -> dict[str, Any]:

@@ -1,16 +1,13 @@
-"""Settings for what a run writes, and the machines that it uses. None of them shapes a result."""
+"""Settings for how a run goes, and the machines that it uses. None of them shapes a result."""
 
 import re
-from collections.abc import Sequence
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from msgspec import Meta
 
-from segtool.settings.declare import Kind, group, setting, some_of, within
+from segtool.settings.declare import Kind, group, setting, within
 from segtool.settings.values import SOME, File
-
-OUTPUTS = ("labels", "probs", "overlay", "report")
 
 steering = partial(setting, shapes_result=False)
 
@@ -36,8 +33,6 @@ class Running:
 
 
 @group
-class Writing:
-    write: Annotated[Sequence[str], some_of(*OUTPUTS)] = steering(OUTPUTS, "The outputs to compute and write.")
-    labels_format: Literal["png", "tif"] | None = steering(None, "The label file's type.")
+class Batching:
     scheduler: Annotated[str | None, ADDRESS] = steering(None, "Run on the Dask cluster at this address.")
     resume: bool = steering(False, "Skip inputs whose results are complete and current.")

@@ -86,7 +86,7 @@ def test_the_diagnostic_flags_chains_that_disagree():
 
 @pytest.mark.parametrize("command", ["dp-mrf", "hdp"])
 def test_given_settings_reach_the_sampler_unscaled(cli, command):
-    import test_exactness as oracle
+    from partition import test_exactness as oracle
 
     log_marginal = oracle.gaussian(oracle.GREY)[2]
     if command == "hdp":

@@ -57,6 +57,7 @@ def infer(
         probabilities += 1e-6
         probabilities /= probabilities.sum(axis=1, keepdims=True)
     model, prior, schedule = sites.model(probabilities.argmax(axis=1), classes), sites.posterior.prior, sites.schedule
+    model.band_names = found.band_names
     used = {"log_alpha": prior.log_alpha, "size_weight": prior.size_weight, "delta": list(schedule.deltas)}
     if groups is not None:
         used |= {"log_gamma": prior.log_gamma, "tables": "one" if prior.seating == ONE_TABLE else "many"}
