@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import os
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
@@ -12,18 +11,19 @@ from pathlib import Path
 from typing import Any
 
 from segtool import __version__
-from segtool.batch.outputs import fingerprint, is_current
+from segtool.batch.joint import check_bands, check_model_replaceable, check_target, joint_stamp, model_stamp
+from segtool.batch.outputs import Inputs, check_replaceable, fingerprint, is_current
 from segtool.batch.plan import Job
 from segtool.batch.pool import processes
 from segtool.batch.run import PROCESS_BYTES, budgeted, remote, saved_model
 from segtool.batch.store import Outcome, Run, covers, explain, fail, store
-from segtool.batch.train import check_bands, check_joint_output, joint_stamp
 from segtool.errors import SegtoolError, UsageError
 from segtool.image.moments import Moments
 from segtool.io import endings
 from segtool.io.atomic import json_text, write_text
 from segtool.io.modelfile import save_model
 from segtool.io.stamp import digest, read_stamp
+from segtool.io.whole import is_stump, is_whole
 from segtool.methods import hdp
 from segtool.methods.result import Segmentation
 from segtool.runtime.workers import Progress, Workers
@@ -59,24 +59,30 @@ def _write(run: Run, mark: str, began: float, workers: Workers, item: tuple[Job,
         return fail(job, explain(error), run.settings)
 
 
+def _has_results(job: Job) -> bool:
+    return any(found.source == job.stamp().source for found in map(read_stamp, map(job.path, job.endings)) if found)
+
+
 class Collection:
-    def __init__(self, arguments: Sequence[Path], jobs: list[Job], run: Run) -> None:
+    def __init__(self, arguments: Sequence[Path], jobs: list[Job], run: Run, config: Path | None = None) -> None:
         self.arguments, self.jobs, self.run, self.settings = arguments, jobs, run, run.settings
         self.summary = self.settings.output / endings.COLLECTION
         sound = [job for job in jobs if not job.problem]
         self.group_of = dict(zip(sound, _group_names(sound, self.settings.groups), strict=True)) if sound else {}
-        if sound:
-            check_bands(sound)
-        for target in filter(None, (self.summary, self.settings.save_model)):
-            check_joint_output(target, arguments, jobs, self.settings)
+        check_bands(sound)
+        inputs = Inputs(jobs, self.settings, config)
+        check_target(self.summary, inputs)
+        if not (is_stump(self.summary) and any(map(_has_results, jobs))):
+            check_replaceable(self.summary, joint_stamp(arguments, self.summary), self.settings.overwrite)
         if covers(self.summary, jobs) is False and not self.settings.overwrite:
             raise UsageError(
                 f"{self.summary} describes other images; give --overwrite to replace it, or choose another -o"
             )
         if model := self.settings.save_model:
-            outputs = [self.summary, *(job.path(ending) for job in jobs for ending in endings.RESULTS)]
-            if os.path.abspath(model) in map(os.path.abspath, outputs):
+            if model.name.lower().endswith((*endings.RESULTS, endings.COLLECTION)):
                 raise UsageError(f"{model} is the name of a result; save the model as FILE.segmodel")
+            check_target(model, inputs)
+            check_model_replaceable(model, model_stamp(arguments, jobs, model), self.settings.overwrite)
 
     @contextlib.contextmanager
     def _workers(self) -> Iterator[Workers]:
@@ -96,10 +102,10 @@ class Collection:
             raise SegtoolError("a worker process was killed, most likely for memory; lower --jobs") from None
 
     def _is_current(self, jobs: list[Job], mark: str) -> bool:
-        stamps = [read_stamp(path) for path in (self.summary, self.settings.save_model) if path]
-        return all(stamp and stamp.fingerprint == mark for stamp in stamps) and all(
-            is_current(job, mark) for job in jobs
-        )
+        for path in filter(None, (self.summary, self.settings.save_model)):
+            if not ((stamp := read_stamp(path)) and stamp.fingerprint == mark and is_whole(path)):
+                return False
+        return all(is_current(job, mark) for job in jobs)
 
     def _outcomes(self, workers: Workers, progress: Progress | None) -> Iterator[Outcome]:
         began, settings, contents = time.perf_counter(), self.settings, {}
@@ -121,7 +127,9 @@ class Collection:
         fitted = hdp.segment(scenes, digests, groups, settings, workers_shown, saved_model(settings))
         details, classes = fitted[0].details, fitted[0].classes
         if settings.save_model and fitted[0].model:
-            save_model(settings.save_model, fitted[0].model, joint_stamp(self.arguments, settings.save_model, mark))
+            stamp = model_stamp(self.arguments, jobs, settings.save_model, mark)
+            check_model_replaceable(settings.save_model, stamp, settings.overwrite)
+            save_model(settings.save_model, fitted[0].model, stamp)
         own = {key: value for key, value in details.items() if key != "traces"}
         items = [
             (job, replace(each, details=own | {"group": self.group_of[job]}))

@@ -10,7 +10,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from segtool.batch.outputs import check_outputs, fingerprint, is_current
+from segtool.batch.outputs import Inputs, check_outputs, fingerprint, is_current
 from segtool.batch.plan import DEFAULT_OUTPUT, PARTNERS, Job, make_jobs
 from segtool.batch.store import Outcome, Run, covers, explain, fail, remove_stale, store
 from segtool.errors import SegtoolError, UsageError
@@ -20,7 +20,8 @@ from segtool.io.partners import open_partner
 from segtool.io.read import Opened
 from segtool.methods.result import Segmentation
 from segtool.models.model import Model, known_model
-from segtool.runtime.workers import Progress, Workers, usable_cores
+from segtool.runtime.machine import memory_budget, usable_cores
+from segtool.runtime.workers import Progress, Workers
 from segtool.settings import DP, Settings
 
 LARGE_PIXELS = 2**23  # such a file keeps every core busy by itself, and two at once would double the memory
@@ -29,7 +30,7 @@ PROCESS_BYTES, THREAD_BYTES = 400 * 2**20, 150 * 2**20
 
 def budgeted(settings: Settings, each: int) -> int:
     """How many workers that each need so many bytes fit within --jobs and --memory."""
-    return max(min(settings.jobs or usable_cores(), (settings.memory or 2**62) // each), 1)
+    return max(min(settings.jobs or usable_cores(), memory_budget(settings.memory) // each), 1)
 
 
 def saved_model(settings: Settings) -> Model | None:
@@ -40,7 +41,7 @@ def saved_model(settings: Settings) -> Model | None:
     return load_model(settings.model)
 
 
-def plan(arguments: Sequence[Path], run: Run) -> tuple[list[Job], Run]:
+def plan(arguments: Sequence[Path], run: Run, config: Path | None = None) -> tuple[list[Job], Run]:
     """The jobs, checked. For a cluster, paths become absolute."""
     settings = replace(run.settings, output=run.settings.output or DEFAULT_OUTPUT)
     if settings.scheduler:
@@ -52,7 +53,7 @@ def plan(arguments: Sequence[Path], run: Run) -> tuple[list[Job], Run]:
     except SegtoolError as error:
         raise UsageError(str(error)) from None
     jobs = make_jobs(arguments, settings, settings.output, model)
-    check_outputs(jobs, settings)
+    check_outputs(jobs, settings, Inputs(jobs, settings, config))
     return jobs, Run(run.command, settings)
 
 

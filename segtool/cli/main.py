@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import io
 import os
 import platform
 import signal
@@ -30,6 +31,8 @@ def segtool() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # CSV brings its own line ends, which Windows would double
+        sys.stdout.reconfigure(errors="backslashreplace", newline="\n")
     try:
         return segtool.main(arguments, "segtool", standalone_mode=False) or 0
     except click.ClickException as error:
@@ -59,7 +62,6 @@ def run() -> None:
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
     _keep_freed_memory()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = main()
     with contextlib.suppress(BrokenPipeError):
         sys.stdout.flush()

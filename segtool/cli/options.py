@@ -7,7 +7,8 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
-from segtool.settings import Declared, Settings, checked, config, declarations, resolve
+from segtool.cli.console import say
+from segtool.settings import Declared, Settings, checked, config, declarations, option_name, settle
 from segtool.settings.declare import FLAG
 
 CLASS_SOURCES = ("classes", "model", "scores")  # one choice, made three ways
@@ -29,10 +30,6 @@ class Checked(click.ParamType):
             return [CompletionItem(incomplete, type="file")]
         before, comma, last = incomplete.rpartition(",")
         return [CompletionItem(before + comma + word) for word in self.kind.words if word.startswith(last)]
-
-
-def option_name(key: str) -> str:
-    return "--" + key.replace("_", "-")
 
 
 def _option(key: str, declaration: Declared) -> click.Option:
@@ -66,4 +63,7 @@ def settings_from(
     typed |= checked(command, {key: value for key, value in options.items() if value is not None})
     if any(typed.get(key) is not None for key in CLASS_SOURCES):
         saved = {key: value for key, value in saved.items() if key not in CLASS_SOURCES}
-    return resolve(command, saved | typed)
+    settings, dropped = settle(command, typed, saved)
+    for key, why in () if settings.quiet else dropped.items():
+        say(f"Note: {config_file}: {key} has no effect here: {why}")
+    return settings

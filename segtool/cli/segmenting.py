@@ -71,11 +71,11 @@ def _follow(outcomes: Iterable["Outcome"], total: int, settings: Settings) -> in
     return int(bool(failures))
 
 
-def _train(inputs: Sequence[Path], settings: Settings) -> int:
+def _train(inputs: Sequence[Path], settings: Settings, config_file: Path | None) -> int:
     from segtool.batch.train import plan_training, train
 
     quiet = settings.quiet
-    jobs = plan_training(inputs, settings)
+    jobs = plan_training(inputs, settings, config_file)
     if settings.dry_run:
         return _show_plan(jobs, TRAIN, settings)
     model, details, _ = train(inputs, jobs, settings, Bar("step", quiet))
@@ -111,12 +111,12 @@ def _invoke(
     gc.enable()
     jit.compile_listeners[:] = [] if quiet else [announce_compiling]
     if command == TRAIN:
-        return _train(inputs, settings)
-    jobs, run = plan(inputs, Run(command, settings))
+        return _train(inputs, settings, config_file)
+    jobs, run = plan(inputs, Run(command, settings), config_file)
     if command == HDP:
         from segtool.batch.collection import Collection
 
-        execute = Collection(inputs, jobs, run).outcomes
+        execute = Collection(inputs, jobs, run, config_file).outcomes
     else:
         execute = partial(run_jobs, jobs, run)
     if settings.dry_run:

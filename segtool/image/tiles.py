@@ -7,9 +7,12 @@ from typing import NamedTuple
 
 Triple = tuple[int, ...]
 
-# Blocks are the unit of threads, streaming and clusters. Their sides are whole TIFF tiles.
+# Blocks are the unit of threads, streaming and clusters. These are the largest; each halving is still whole TIFF tiles
+# and whole tiles of the solver.
 PICTURE_BLOCK = (1, 512, 512)
 VOLUME_BLOCK = (64, 256, 256)
+SMALLEST_SIDE, SMALLEST_VOLUME_SIDE = 64, 32
+BLOCK_BYTES = 48 * 2**20
 
 
 class Window(NamedTuple):
@@ -47,3 +50,27 @@ class Window(NamedTuple):
 
 def whole(extent: Sequence[int], frame: int = 0) -> Window:
     return Window(frame, (0, 0, 0), tuple(extent))
+
+
+class BlockPlan(NamedTuple):
+    shape: Triple
+    working_bytes: int  # at most, for one block in work
+
+
+def plan_blocks(extent: Sequence[int], bands: int, classes: int = 0, features: int = 0, halo: int = 0) -> BlockPlan:
+    """Blocks that shrink as a pixel's share of memory grows. Labels follow their shape, so no budget has a say."""
+    # Float planes alive at once: bands as read and standardised, features in parts and stacked, and evidence beside
+    # the probabilities in work and those that wait for the writer.
+    pixel_bytes = 4 * (2 * bands + 2 * features + 4 * classes + 8)
+
+    def pixels(shape: Triple, margin: int = 0) -> int:
+        return math.prod(min(side + 2 * margin, length) for side, length in zip(shape, extent, strict=True))
+
+    shape, smallest = (VOLUME_BLOCK, SMALLEST_VOLUME_SIDE) if extent[0] > 1 else (PICTURE_BLOCK, SMALLEST_SIDE)
+    while shape[-1] > smallest:
+        half = tuple(min(side, shape[-1] // 2) for side in shape)
+        repeated = pixels(half, halo) / pixels(half)  # a wide halo makes small blocks slow, which is worth some memory
+        if pixel_bytes * pixels(shape, halo) <= BLOCK_BYTES * repeated**2:
+            break
+        shape = half  # type: ignore[assignment]
+    return BlockPlan(shape, pixel_bytes * pixels(shape, halo))

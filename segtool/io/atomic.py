@@ -1,6 +1,7 @@
 """Files that appear whole or not at all."""
 
 import contextlib
+import errno
 import json
 import os
 import platform
@@ -28,11 +29,23 @@ class Drafts:
         return draft
 
 
+def _sync(path: Path) -> None:
+    """Otherwise a power cut can keep the new name and lose the content."""
+    with path.open("r+b") as file:
+        try:
+            os.fsync(file.fileno())
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some network file systems cannot
+                raise
+
+
 @contextlib.contextmanager
 def drafts() -> Iterator[Drafts]:
     pending = Drafts()
     try:
         yield pending
+        for draft in pending.targets:
+            _sync(draft)
         for draft, target in pending.targets.items():
             draft.replace(target)
     finally:

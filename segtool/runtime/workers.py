@@ -1,18 +1,15 @@
 """How work is spread: over threads by default, or over any `concurrent.futures.Executor`."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from segtool.runtime.machine import usable_cores
+
 Outcome = TypeVar("Outcome")
 Progress = Callable[[int, int], None]
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass(frozen=True)

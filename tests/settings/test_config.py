@@ -7,8 +7,8 @@ from helpers import ROOT, SAMPLES, config, error, grey, halves, known, load, sav
 
 
 def test_the_command_line_beats_the_file_which_beats_the_defaults(cli):
-    printed = cli("wavelet-em --print-config --seed 3 --set inner=9 -c", config(seed=1, inner=2, smoothness=2))
-    assert {"seed: 3", "inner: 9", "smoothness: 2.0", "solver: fast"} <= set(printed.splitlines())
+    printed = cli("wavelet-em --print-config --seed 3 --set levels=3 -c", config(seed=1, levels=2, smoothness=2))
+    assert {"seed: 3", "levels: 3", "smoothness: 2.0", "solver: fast"} <= set(printed.splitlines())
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "configs").iterdir()), ids=lambda path: path.name)
@@ -32,7 +32,7 @@ def test_the_papers_experiment(cli):
         ("smoothness: .nan", "smoothness must be a number"),
         ("smoothness: true", "smoothness must be a number"),
         ("wavelet: bior2.2", "orthogonal"),
-        ("chains: 2", "setting of dp-mrf and hdp"),
+        ("chains: 0", "chains must be"),
         ("classes: [{mean: 1, sdt: 1}]", "did you mean 'std'"),
         ("classes: [{mean: [1, 2], covariance: [[1, 5], [5, 1]]}]", "positive semi-definite"),
         ("classes:\n- mean: 1,5\n  std: 1", "mean must be"),
