@@ -61,13 +61,13 @@ def shared(posterior: Posterior, pieces: Sequence[np.ndarray], rng: np.random.Ge
     parts = graph.totals(posterior.graph.statistics, regions, firsts[-1])
     # Regions are drawn in proportion to their size, so slivers do not crowd out the rest.
     chosen, rest = np.split(np.argsort(rng.exponential(size=len(parts)) / parts.sum(axis=1)), [CLUSTERED_REGIONS])
-    price, count = prior.log_alpha if prior.seating == OWN_CLASS else prior.log_gamma, len(chosen)
+    log_weight, count = prior.log_alpha if prior.seating == OWN_CLASS else prior.log_gamma, len(chosen)
     share, apart = parts[chosen].sum() / parts.sum(), np.zeros((count, count))
     classes = np.zeros(len(parts), np.int64)
     classes[chosen] = graph.packed(
-        merge_greedily(family, parts[chosen], np.ones(count), apart, price * share, 1.0, count, MOST_CLASSES // 2)
+        merge_greedily(family, parts[chosen], np.ones(count), apart, log_weight * share, 1.0, count, MOST_CLASSES // 2)
     )
     totals = graph.totals(parts[chosen], classes[chosen], MOST_CLASSES)
     tables = np.bincount(classes[chosen], minlength=MOST_CLASSES)
-    classes[rest] = join_classes(family, totals, tables, parts[rest], price)
+    classes[rest] = join_classes(family, totals, tables, parts[rest], log_weight)
     return _with_rare_classes(family, parts, classes, np.bincount(regions))[regions]

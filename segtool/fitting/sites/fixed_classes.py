@@ -35,9 +35,9 @@ class FixedClasses:
         evidence, conductance = self.model.evidence(patch)
         start = FastSolver(self.model.levels, spacing=self.spacing).solve(constrain(evidence, patch.valid), conductance)
         assert start.probabilities is not None
-        # Only pixels near a doubtful one can move in so few sweeps; the others keep the start's probabilities.
-        doubt = (start.probabilities.max(axis=0) < 0.98).astype(np.float32)
-        free = patch.valid & (filters.blur(doubt, 0.8, 0.8) > 0.01)
+        # Only pixels near an uncertain one can move in so few sweeps; the others keep the start's probabilities.
+        uncertain = (start.probabilities.max(axis=0) < 0.98).astype(np.float32)
+        free = patch.valid & (filters.blur(uncertain, 0.8, 0.8) > 0.01)
         ring = patch.valid & (filters.blur(free.astype(np.float32), 0.4, 0.4) > 0.01)
         shares, count = start.probabilities, len(evidence)
         if free.any():

@@ -36,7 +36,7 @@ MOST_GIVEN_DIMENSIONS = 32
 SITE_SWEEPS = 4_000_000  # the default chain's length, in visits to sites, between the next two
 FEWEST_SWEEPS, MOST_SWEEPS = 24, 150
 STRAY_PIXELS = 10
-STRAY_PRICE = 0.01  # nats for each pixel
+STRAY_PENALTY = 0.01  # nats for each pixel
 LOG_ALPHA, SIZE_WEIGHT = math.log(1e-6), 0.02
 
 
@@ -141,8 +141,8 @@ class PixelSites:
         moments = Moments.of(self.points, self.starts[0], len(first.classes))
         family = _family(settings, found.bands, moments, self.pooling * self.temper * count)
         # Rims and outliers that the start has already explained must not win their classes back.
-        price = STRAY_PRICE * count * style.strays
-        prior = prior_from(settings, groups is not None, LOG_ALPHA - price * (groups is None), -price, SIZE_WEIGHT)
+        penalty = STRAY_PENALTY * count * style.strays
+        prior = prior_from(settings, groups is not None, LOG_ALPHA - penalty * (groups is None), -penalty, SIZE_WEIGHT)
         self.posterior = Posterior(sites, family, prior)
 
         # The start's own criterion stands in for the default prior; a given one has its say before the chain begins,

@@ -29,12 +29,12 @@ WALK = 100
 LOCAL, CLOSURE, BASELINE = 0.52, 0.88, -1.1
 
 
-class Recipe(NamedTuple):
+class Codebook(NamedTuple):
     """What the pictures of one fit have in common."""
 
     features: Features
     vocabularies: list[Vocabulary]
-    worth: list[float]  # for each vocabulary, the independent observations in an average superpixel
+    sample_size: list[float]  # for each vocabulary, the independent observations in an average superpixel
     blending: np.ndarray
     family: Family
     prior: Prior
@@ -106,15 +106,15 @@ def _with_closure(odds: np.ndarray, passable: Graph, pairs: np.ndarray) -> np.nd
     return LOCAL * odds + CLOSURE * np.log(apart / max(np.median(apart), 1e-3) + 0.1) + BASELINE
 
 
-def describe(recipe: Recipe, scene: Scene, frame: int, view: View) -> Picture:
+def describe(codebook: Codebook, scene: Scene, frame: int, view: View) -> Picture:
     near, area = (
         closeness(view.valid.shape, (scene.spacing[0] / view.factor, *scene.spacing[1:])),
         max(int(view.valid.sum()), 1),
     )
     wanted = int(np.clip(area // SMALLEST_SUPERPIXEL, 1, SUPERPIXELS))
     index, count = superpixels(filters.blur(view.tones[:3], 0.7), view.valid | ~view.valid.any(), wanted, near)
-    words = [_word_counts(vocabulary, view, index, count) for vocabulary in recipe.vocabularies]
-    scales = [recipe.temper * view.factor**2 if recipe.temper else worth * wanted / area for worth in recipe.worth]
+    words = [_word_counts(vocabulary, view, index, count) for vocabulary in codebook.vocabularies]
+    scales = [codebook.temper * view.factor**2 if codebook.temper else size * wanted / area for size in codebook.sample_size]
     statistics = np.concatenate([counts * scale for counts, scale in zip(words, scales, strict=True)], axis=1)
 
     contacts, weights = boundaries(index, count), np.zeros(0)
@@ -125,10 +125,10 @@ def describe(recipe: Recipe, scene: Scene, frame: int, view: View) -> Picture:
             odds, graph.from_pairs(contacts[0], lengths * np.exp(-odds.clip(-3, 9)), statistics), contacts[0]
         )
         side = (area / wanted) ** (2 / 3 if len(index) > 1 else 1 / 2)
-        weights = recipe.beta * lengths / side * 0.5 * np.logaddexp(0, 2 * (EVEN_ODDS - odds))
-    sites = graph.from_pairs(contacts[0], weights, statistics @ recipe.blending)
+        weights = codebook.beta * lengths / side * 0.5 * np.logaddexp(0, 2 * (EVEN_ODDS - odds))
+    sites = graph.from_pairs(contacts[0], weights, statistics @ codebook.blending)
     regions, packed = (
-        merged(Posterior(sites, recipe.family, recipe.prior)),
+        merged(Posterior(sites, codebook.family, codebook.prior)),
         zlib.compress(index.astype(np.int16).data, 1),
     )
     return Picture(

@@ -19,7 +19,7 @@ from segtool.fitting.sites.superpixel_graph import (
     SUPERPIXELS,
     WORKING_PIXELS,
     Picture,
-    Recipe,
+    Codebook,
     View,
     describe,
     view_of,
@@ -49,7 +49,7 @@ Place = tuple[Scene, int]  # a frame of a scene
 
 
 class Tuning(NamedTuple):
-    worth: tuple[float, float]  # independent observations of colour and of texture in an average superpixel
+    sample_size: tuple[float, float]  # independent observations of colour and of texture in an average superpixel
     mass: float  # of the base measure
     beta: float  # for a boundary of one superpixel's side, per unit of log-odds against its being real
     log_alpha: float
@@ -61,8 +61,8 @@ ALONE = Tuning((8.0, 10.0), 50.0, 35.0, 30.0)
 # Light differs from picture to picture, so across a collection colours are compared loosely.
 TOGETHER = Tuning((16.0, 10.0), 70.0, 12.0, -10.0, lightness=0.5, softness=(0.35, 0.55))
 # What a shared class must earn for each picture, or every picture would keep classes of its own.
-CLASS_PRICE = 450.0
-FULL_PRICE_PICTURES = 50  # beyond these the price grows as a root, so a large collection gets more classes
+CLASS_PENALTY = 450.0
+FULL_PENALTY_PICTURES = 50  # beyond these the penalty grows as a root, so a large collection gets more classes
 
 
 def _word_sample(view: View, count: int, rng: np.random.Generator) -> list[np.ndarray]:
@@ -89,8 +89,8 @@ def _pooled_sample(
     return [np.concatenate([tones, thin(valid_only(rare, found.valid), 4000, rng)], axis=1), *texture]
 
 
-def _describe_frame(recipe: Recipe, place: Place) -> Picture:
-    picture = describe(recipe, *place, view_of(recipe.features, *place))
+def _describe_frame(codebook: Codebook, place: Place) -> Picture:
+    picture = describe(codebook, *place, view_of(codebook.features, *place))
     place[0].release()
     return picture
 
@@ -107,20 +107,20 @@ def _log_alpha(tuning: Tuning, settings: Settings) -> float:
     return min(tuning.log_alpha, tuning.log_alpha * min(settings.detail, boundaries))
 
 
-def _class_price(places: list[Place]) -> float:
-    pictures = min(len(places), math.sqrt(FULL_PRICE_PICTURES * len(places))) if len(places) > 1 else 0
+def _class_penalty(places: list[Place]) -> float:
+    pictures = min(len(places), math.sqrt(FULL_PENALTY_PICTURES * len(places))) if len(places) > 1 else 0
     pixels = float(np.mean([math.prod(scene.extent) for scene, _ in places]))
-    return CLASS_PRICE * pictures * min(pixels / SMALLEST_SUPERPIXEL / SUPERPIXELS, 1)
+    return CLASS_PENALTY * pictures * min(pixels / SMALLEST_SUPERPIXEL / SUPERPIXELS, 1)
 
 
-def _recipe(
+def _codebook(
     features: Features,
     samples: list[np.ndarray],
     tuning: Tuning,
     prior: Prior,
     settings: Settings,
     rng: np.random.Generator,
-) -> Recipe:
+) -> Codebook:
     """`samples` holds points of tone, and then of texture if that is among the features."""
     vocabularies, blends, masses = [], [], []
     kinds = [1] if settings.features == ("texture",) else range(len(samples))
@@ -136,9 +136,9 @@ def _recipe(
     blending = np.zeros((len(family.base),) * 2)
     for start, blend in zip(family.spans, blends, strict=False):
         blending[start : start + len(blend), start : start + len(blend)] = blend
-    worth = [tuning.worth[kind] * settings.detail for kind in kinds]
+    sample_size = [tuning.sample_size[kind] * settings.detail for kind in kinds]
     beta = tuning.beta if settings.beta is None else settings.beta
-    return Recipe(features, vocabularies, worth, blending, family, prior, beta, settings.temper)
+    return Codebook(features, vocabularies, sample_size, blending, family, prior, beta, settings.temper)
 
 
 class SuperpixelSites:
@@ -157,33 +157,33 @@ class SuperpixelSites:
 
         asked, alone = settings.features or (natural_tone(found.bands), "texture"), len(places) == 1
         features, tuning = _features(found, places, asked), ALONE if alone else TOGETHER
-        prior = prior_from(settings, groups is not None, _log_alpha(tuning, settings), -_class_price(places), 1.0)
+        prior = prior_from(settings, groups is not None, _log_alpha(tuning, settings), -_class_penalty(places), 1.0)
         if alone:
             view = view_of(features, *places[0])
-            self.recipe = _recipe(features, _word_sample(view, 4000, rng), tuning, prior, settings, rng)
-            pictures = [describe(self.recipe, *places[0], view)]
+            self.codebook = _codebook(features, _word_sample(view, 4000, rng), tuning, prior, settings, rng)
+            pictures = [describe(self.codebook, *places[0], view)]
         else:
             samples = _pooled_sample(features, places, found, settings.seed, rng, workers)
-            self.recipe = _recipe(features, samples, tuning, prior, settings, rng)
-            pictures = list(workers.map(partial(_describe_frame, self.recipe), places))
+            self.codebook = _codebook(features, samples, tuning, prior, settings, rng)
+            pictures = list(workers.map(partial(_describe_frame, self.codebook), places))
 
         sites = graph.concatenate([p.sites for p in pictures], [groups[i] if groups else 0 for i in self.sources])
         self.pictures = [picture._replace(sites=sites) for picture in pictures]  # frees their own copies
         self.bounds = np.cumsum([0, *(len(picture.regions) for picture in pictures)])
-        self.posterior, regions = Posterior(sites, self.recipe.family, prior), [p.regions for p in pictures]
+        self.posterior, regions = Posterior(sites, self.codebook.family, prior), [p.regions for p in pictures]
         if alone:
             self.starts = regions + [starts.dispersed(self.posterior, rng) for _ in range(settings.chains - 1)]
         else:
             self.starts = [starts.shared(self.posterior, regions, rng) for _ in range(settings.chains)]
         self.schedule = schedule_from(settings, self.bounds[-1], (0, 0.05, 0.3), 60 if alone else 36)
-        if settings.gamma is None:  # at the default price, redrawing whole tables would absorb every rare class
+        if settings.gamma is None:  # at the default penalty, redrawing whole tables would absorb every rare class
             self.schedule = replace(self.schedule, redraw_every=0)
         if settings.temper is None:
             self.schedule = replace(self.schedule, walk=SOFTENING_STEPS)
         self.smallest = 2 if self.bounds[-1] > 100 else 1
         self.used: dict[str, Any] = {
             "features": list(asked),
-            "beta": self.recipe.beta,
+            "beta": self.codebook.beta,
             "superpixels": int(self.bounds[-1]),
         }
 
@@ -193,10 +193,10 @@ class SuperpixelSites:
         return reduce(Moments.joined, each)
 
     def model(self, labels: np.ndarray, classes: list[Class]) -> Model:
-        recipe, totals = self.recipe, graph.totals(self.posterior.graph.statistics, labels, len(classes))
-        likelihood = Histograms(recipe.vocabularies, families.log_shares(recipe.family, totals) @ recipe.blending.T)
-        return Model(recipe.features, likelihood, classes, temper=0.05, levels=4, discovered=True)
+        codebook, totals = self.codebook, graph.totals(self.posterior.graph.statistics, labels, len(classes))
+        likelihood = Histograms(codebook.vocabularies, families.log_shares(codebook.family, totals) @ codebook.blending.T)
+        return Model(codebook.features, likelihood, classes, temper=0.05, levels=4, discovered=True)
 
     def labeller(self, pieces: list[int], probabilities: list[np.ndarray]) -> SampledSuperpixels:
         own = zip((self.pictures[piece] for piece in pieces), probabilities, strict=True)
-        return SampledSuperpixels([(p.packed, p.shape, p.factor, shares) for p, shares in own], self.recipe.features)
+        return SampledSuperpixels([(p.packed, p.shape, p.factor, shares) for p, shares in own], self.codebook.features)

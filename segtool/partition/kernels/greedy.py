@@ -23,7 +23,7 @@ def merge_greedily(
     Units that do not touch are considered once `distant` or fewer are left. The arrays are updated in place.
     """
     count, scratch = len(totals), np.zeros(totals.shape[1])
-    price = log_alpha - log_normaliser(family, scratch)
+    log_weight = log_alpha - log_normaliser(family, scratch)
     owner, own, alive = np.arange(count), np.empty(count), np.ones(count, np.bool_)
     gains, partner, stale = np.full((count, count), -np.inf), np.zeros(count, np.int64), np.ones(count, np.bool_)
     left, everywhere = count, count <= distant
@@ -34,7 +34,7 @@ def merge_greedily(
             for b in range(count if stale[a] and alive[a] else 0):
                 if alive[b] and (b > a or not stale[b]) and (everywhere or touching[a, b] > 0):
                     joint = log_union(family, totals[a], totals[b], scratch) + size_weight * lgamma(sizes[a] + sizes[b])
-                    gains[a, b] = gains[b, a] = joint - own[a] - own[b] + touching[a, b] - price
+                    gains[a, b] = gains[b, a] = joint - own[a] - own[b] + touching[a, b] - log_weight
                     partner[b] = -1
                     partner[a] = -1
         kept, best = 0, -np.inf

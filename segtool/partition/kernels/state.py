@@ -1,5 +1,6 @@
 """The arrays that the moves work on."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,7 +52,14 @@ class State(NamedTuple):
     log_share: Array  # (classes,) top-level weights; -inf off the menu
 
 
-@helper
+def inner(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A helper that allocates nothing. Counting references to the arrays that it is passed would double its time."""
+    compiled: Any = helper(function)
+    compiled.targetoptions["_nrt"] = False
+    return compiled
+
+
+@inner
 def dot_rows(a: Array, i: Any, b: Array, k: Any) -> float:
     total = 0.0
     for s in range(u64(a.shape[1])):
@@ -59,13 +67,13 @@ def dot_rows(a: Array, i: Any, b: Array, k: Any) -> float:
     return total
 
 
-@helper
+@inner
 def add_row(target: Array, k: Any, source: Array, i: Any, sign: float) -> None:
     for s in range(u64(source.shape[1])):
         target[u64(k), s] += sign * source[u64(i), s]
 
 
-@helper
+@inner
 def clear_row(rows: Array, k: Any) -> None:
     for s in range(rows.shape[1]):
         rows[k, s] = 0
