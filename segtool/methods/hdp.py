@@ -4,7 +4,15 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from segtool.fitting.sites.inference import infer, with_fixed_classes
+from segtool.fitting.sites.inference import (
+    Inference,
+    is_flat,
+    label_from,
+    one_class,
+    sample_partitions,
+    site_graph,
+    with_fixed_classes,
+)
 from segtool.fitting.survey import survey
 from segtool.image.scene import Scene
 from segtool.methods.result import Segmentation
@@ -21,6 +29,21 @@ def _canonical_order(digests: Sequence[str], names: Sequence[Hashable]) -> tuple
     return order, [numbers[names[i]] for i in order]
 
 
+def _fit(scenes: Sequence[Scene], groups: Sequence[int], settings: Settings, workers: Workers) -> Inference:
+    found = survey(scenes, settings, workers)
+    if is_flat(found, settings):
+        return one_class(scenes, found, settings)
+    sites = site_graph(scenes, groups, found, settings, workers)
+    summary = sample_partitions(sites, settings, workers)
+    return label_from(summary, sites, scenes, found, settings)
+
+
+def _apply(scenes: Sequence[Scene], model: Model, settings: Settings) -> Inference:
+    model.check(scenes[0].bands)
+    details = {"mode": "supervised", "sites": "pixels", "features": list(model.features.kinds)}
+    return with_fixed_classes(scenes, model, settings, details | {"stopped": "the classes are fixed"})
+
+
 def segment(
     scenes: Sequence[Scene],
     digests: Sequence[str],
@@ -32,12 +55,7 @@ def segment(
     """One for each scene, in their order. `digests` tell the scenes apart by content; a `model` fixes the classes."""
     order, groups = _canonical_order(digests, group_names)
     ordered = [scenes[i] for i in order]
-    if model:
-        model.check(scenes[0].bands)
-        details = {"mode": "supervised", "sites": "pixels", "features": list(model.features.kinds)}
-        fit = with_fixed_classes(ordered, model, settings, details | {"stopped": "the classes are fixed"})
-    else:
-        fit = infer(ordered, groups, survey(ordered, settings, workers), settings, workers)
+    fit = _apply(ordered, model, settings) if model else _fit(ordered, groups, settings, workers)
     return [
         Segmentation(scene, fit.model.classes, fit.labellers[place], fit.details, fit.model)
         for scene, place in zip(scenes, np.argsort(order), strict=True)

@@ -15,8 +15,8 @@ from segtool.fitting.survey import Survey
 from segtool.image.classes import dark_to_bright
 from segtool.image.scene import Scene
 from segtool.models.model import Model
-from segtool.partition.kernels.state import ONE_TABLE
-from segtool.partition.summary import sample
+from segtool.partition.kernels.state import ONE_TABLE, OWN_CLASS
+from segtool.partition.summary import Summary, sample
 from segtool.runtime.workers import Workers
 from segtool.settings import Settings
 
@@ -38,17 +38,30 @@ def _automatic_sites(scenes: Sequence[Scene], found: Survey, settings: Settings)
     return "superpixels" if found.photograph and large and not settings.prior and not settings.neighbours else "pixels"
 
 
-def infer(
+def is_flat(found: Survey, settings: Settings) -> bool:
+    return found.bands.flat and not settings.prior
+
+
+def one_class(scenes: Sequence[Scene], found: Survey, settings: Settings) -> Inference:
+    fit = find_classes(found, settings)
+    details = {"sites": "pixels", "k_posterior": {"1": 1.0}, "stopped": "there was nothing to sample"}
+    return with_fixed_classes(scenes, fit.model, settings, fit.details | details)
+
+
+def site_graph(
     scenes: Sequence[Scene], groups: Sequence[int] | None, found: Survey, settings: Settings, workers: Workers
-) -> Inference:
-    """`groups` gives each scene's group for hdp, in rising order."""
+) -> Sites:
+    """The sites, their features and the posterior over them. `groups` gives each scene's for hdp, in rising order."""
     kind = settings.sites or _automatic_sites(scenes, found, settings)
-    if found.bands.flat and not settings.prior:
-        model, details, _ = find_classes(found, settings)
-        details |= {"sites": "pixels", "k_posterior": {"1": 1.0}, "stopped": "there was nothing to sample"}
-        return with_fixed_classes(scenes, model, settings, details)
-    sites: Sites = (SuperpixelSites if kind == "superpixels" else PixelSites)(scenes, groups, found, settings, workers)
-    summary = sample(sites.posterior, sites.starts, sites.schedule, settings.seed, sites.smallest, workers)
+    return (SuperpixelSites if kind == "superpixels" else PixelSites)(scenes, groups, found, settings, workers)
+
+
+def sample_partitions(sites: Sites, settings: Settings, workers: Workers) -> Summary:
+    return sample(sites.posterior, sites.starts, sites.schedule, settings.seed, sites.smallest, workers)
+
+
+def label_from(summary: Summary, sites: Sites, scenes: Sequence[Scene], found: Survey, settings: Settings) -> Inference:
+    """Number the classes, and carry the sites' probabilities back to each scene's pixels."""
     order, classes = dark_to_bright(
         sites.band_moments(summary.probabilities.argmax(axis=1), summary.probabilities.shape[1])
     )
@@ -59,10 +72,16 @@ def infer(
     model, prior, schedule = sites.model(probabilities.argmax(axis=1), classes), sites.posterior.prior, sites.schedule
     model.band_names = found.band_names
     used = {"log_alpha": prior.log_alpha, "size_weight": prior.size_weight, "delta": list(schedule.deltas)}
-    if groups is not None:
+    if prior.seating != OWN_CLASS:
         used |= {"log_gamma": prior.log_gamma, "tables": "one" if prior.seating == ONE_TABLE else "many"}
     used |= sites.used | {"burn_in": schedule.burn_in, "sweeps": schedule.sweeps}
-    details = {"mode": "sampled", "look": found.kind, "sites": kind, "features": used.pop("features"), "used": used}
+    details = {
+        "mode": "sampled",
+        "look": found.kind,
+        "sites": sites.kind,
+        "features": used.pop("features"),
+        "used": used,
+    }
     details |= summary.details() | {"fitted_on": "every pixel" if sites.complete else "a spread of tiles"}
     if not sites.complete:
         return with_fixed_classes(scenes, model, settings, details)

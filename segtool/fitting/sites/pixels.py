@@ -118,6 +118,8 @@ def _sample_for(scenes: Sequence[Scene], found: Survey, dimensions: int) -> Samp
 
 
 class PixelSites:
+    kind = "pixels"
+
     def __init__(
         self, scenes: Sequence[Scene], groups: Sequence[int] | None, found: Survey, settings: Settings, workers: Workers
     ) -> None:

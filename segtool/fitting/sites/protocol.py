@@ -17,6 +17,7 @@ from segtool.settings import Settings
 class Sites(Protocol):
     """Sites come in pieces, each a window of one scene."""
 
+    kind: str
     posterior: Posterior
     starts: list[np.ndarray]
     schedule: Schedule

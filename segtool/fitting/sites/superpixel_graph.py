@@ -114,7 +114,9 @@ def describe(codebook: Codebook, scene: Scene, frame: int, view: View) -> Pictur
     wanted = int(np.clip(area // SMALLEST_SUPERPIXEL, 1, SUPERPIXELS))
     index, count = superpixels(filters.blur(view.tones[:3], 0.7), view.valid | ~view.valid.any(), wanted, near)
     words = [_word_counts(vocabulary, view, index, count) for vocabulary in codebook.vocabularies]
-    scales = [codebook.temper * view.factor**2 if codebook.temper else size * wanted / area for size in codebook.sample_size]
+    scales = [
+        codebook.temper * view.factor**2 if codebook.temper else size * wanted / area for size in codebook.sample_size
+    ]
     statistics = np.concatenate([counts * scale for counts, scale in zip(words, scales, strict=True)], axis=1)
 
     contacts, weights = boundaries(index, count), np.zeros(0)

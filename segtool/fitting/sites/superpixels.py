@@ -18,8 +18,8 @@ from segtool.fitting.sites.superpixel_graph import (
     SMALLEST_SUPERPIXEL,
     SUPERPIXELS,
     WORKING_PIXELS,
-    Picture,
     Codebook,
+    Picture,
     View,
     describe,
     view_of,
@@ -142,6 +142,8 @@ def _codebook(
 
 
 class SuperpixelSites:
+    kind = "superpixels"
+
     def __init__(
         self, scenes: Sequence[Scene], groups: Sequence[int] | None, found: Survey, settings: Settings, workers: Workers
     ) -> None:
@@ -194,7 +196,9 @@ class SuperpixelSites:
 
     def model(self, labels: np.ndarray, classes: list[Class]) -> Model:
         codebook, totals = self.codebook, graph.totals(self.posterior.graph.statistics, labels, len(classes))
-        likelihood = Histograms(codebook.vocabularies, families.log_shares(codebook.family, totals) @ codebook.blending.T)
+        likelihood = Histograms(
+            codebook.vocabularies, families.log_shares(codebook.family, totals) @ codebook.blending.T
+        )
         return Model(codebook.features, likelihood, classes, temper=0.05, levels=4, discovered=True)
 
     def labeller(self, pieces: list[int], probabilities: list[np.ndarray]) -> SampledSuperpixels:

@@ -19,9 +19,7 @@ def _root(parent: Array, i: Any) -> Any:
 
 
 @helper
-def bond(
-    graph: Graph, table: Array, delta: float, lo: int, hi: int, block: Array, after: Array, stream: Array
-) -> None:
+def bond(graph: Graph, table: Array, delta: float, lo: int, hi: int, block: Array, after: Array, stream: Array) -> None:
     """Bond equal neighbours. block[i] becomes the first site of i's block, and after[i] the next one or 0."""
     first, neighbour, weight = graph.first, graph.neighbour, graph.weight
     last_weight, chance = -1.0, 0.0

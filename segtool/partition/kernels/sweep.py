@@ -112,7 +112,14 @@ def _rivals(prior: Prior, state: State, room: Restaurant, occupied: int, sites: 
 
 @inner
 def _sweep_group(
-    graph: Graph, family: Family, prior: Prior, state: State, room: Restaurant, delta: float, links: Array, stream: Array
+    graph: Graph,
+    family: Family,
+    prior: Prior,
+    state: State,
+    room: Restaurant,
+    delta: float,
+    links: Array,
+    stream: Array,
 ) -> None:
     first, neighbour, weight, statistics = graph.first, graph.neighbour, graph.weight, graph.statistics
     table, natural, block, after = state.table, state.natural, links[0], links[1]
