@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from segtool import __version__
+from segtool.batch.dispatch import side_by_side
 from segtool.batch.joint import check_bands, check_model_replaceable, check_target, joint_stamp, model_stamp
 from segtool.batch.outputs import Inputs, check_replaceable, fingerprint, is_current
 from segtool.batch.plan import Job
-from segtool.batch.pool import processes
-from segtool.batch.run import PROCESS_BYTES, budgeted, remote, saved_model
-from segtool.batch.store import Outcome, Run, covers, explain, fail, store
+from segtool.batch.pool import MOST_PROCESSES, processes
+from segtool.batch.run import PROCESS_BYTES, blame, budgeted, remote, saved_model
+from segtool.batch.store import Outcome, Run, covers, store
 from segtool.errors import SegtoolError, UsageError
 from segtool.image.moments import Moments
 from segtool.io import endings
@@ -42,12 +43,12 @@ def _group_names(jobs: Sequence[Job], groups: Any) -> list[str]:
     return read_groups(groups, [job.source for job in jobs])
 
 
-def _examine(settings: Settings, job: Job) -> tuple[str, str]:
-    """Why the file cannot be read, or else digests of its pixels and of its files."""
+def _examine(settings: Settings, job: Job) -> Outcome | tuple[Job, str]:
+    """Digests of the file's pixels and of its files, unless it cannot be read."""
     try:
-        return "", job.open_whole(settings).scene.digest() + digest(job.content())
-    except (SegtoolError, OSError, MemoryError) as error:
-        return explain(error), ""
+        return job, job.open_whole(settings).scene.digest() + digest(job.content())
+    except Exception as error:
+        return blame(settings, job, error)
 
 
 def _write(run: Run, mark: str, began: float, workers: Workers, item: tuple[Job, Segmentation]) -> Outcome:
@@ -56,7 +57,7 @@ def _write(run: Run, mark: str, began: float, workers: Workers, item: tuple[Job,
         image = job.open(run.settings)
         return store(job, run, image, replace(fitted, scene=image.scene), lambda: mark, workers, began)
     except Exception as error:
-        return fail(job, explain(error), run.settings)
+        return blame(run.settings, job, error)
 
 
 def _has_results(job: Job) -> bool:
@@ -68,7 +69,8 @@ class Collection:
         self.arguments, self.jobs, self.run, self.settings = arguments, jobs, run, run.settings
         self.summary = self.settings.output / endings.COLLECTION
         sound = [job for job in jobs if not job.problem]
-        self.group_of = dict(zip(sound, _group_names(sound, self.settings.groups), strict=True)) if sound else {}
+        groups = _group_names(sound, self.settings.groups) if sound else []
+        self.group_of = {job.base: group for job, group in zip(sound, groups, strict=True)}
         check_bands(sound)
         inputs = Inputs(jobs, self.settings, config)
         check_target(self.summary, inputs)
@@ -86,7 +88,7 @@ class Collection:
 
     @contextlib.contextmanager
     def _workers(self) -> Iterator[Workers]:
-        count = min(budgeted(self.settings, PROCESS_BYTES), len(self.jobs))
+        count = min(budgeted(self.settings, PROCESS_BYTES), len(self.jobs), MOST_PROCESSES)
         with remote(self.jobs, self.settings) as cluster:
             if cluster or count < 2:
                 yield cluster or Workers(budgeted(self.settings, PROCESS_BYTES))
@@ -109,22 +111,22 @@ class Collection:
 
     def _outcomes(self, workers: Workers, progress: Progress | None) -> Iterator[Outcome]:
         began, settings, contents = time.perf_counter(), self.settings, {}
-        for job, (problem, content) in zip(self.jobs, workers.map(partial(_examine, settings), self.jobs), strict=True):
-            if problem:
-                yield fail(job, problem, settings)
+        for found in side_by_side(partial(_examine, settings), self.jobs, workers, partial(blame, settings)):
+            if isinstance(found, Outcome):
+                yield found
             else:
-                contents[job] = content
+                contents[found[0].base] = found[1]
         if not contents:
             return
-        jobs = list(contents)
-        mark = fingerprint(self.run.command, settings, sorted((contents[job], self.group_of[job]) for job in jobs))
+        jobs = [job for job in self.jobs if job.base in contents]
+        digests, groups = [contents[job.base] for job in jobs], [self.group_of[job.base] for job in jobs]
+        mark = fingerprint(self.run.command, settings, sorted(zip(digests, groups, strict=True)))
         if settings.resume and self._is_current(jobs, mark):
             yield from (Outcome(job, skipped=True) for job in jobs)
             return
 
-        scenes, groups = [job.open(settings).scene for job in jobs], [self.group_of[job] for job in jobs]
-        digests, workers_shown = list(contents.values()), replace(workers, progress=progress)
-        fitted = hdp.segment(scenes, digests, groups, settings, workers_shown, saved_model(settings))
+        scenes, shown = [job.open(settings).scene for job in jobs], replace(workers, progress=progress)
+        fitted = hdp.segment(scenes, digests, groups, settings, shown, saved_model(settings))
         details, classes = fitted[0].details, fitted[0].classes
         if settings.save_model and fitted[0].model:
             stamp = model_stamp(self.arguments, jobs, settings.save_model, mark)
@@ -132,20 +134,24 @@ class Collection:
             save_model(settings.save_model, fitted[0].model, stamp)
         own = {key: value for key, value in details.items() if key != "traces"}
         items = [
-            (job, replace(each, details=own | {"group": self.group_of[job]}))
+            (job, replace(each, details=own | {"group": self.group_of[job.base]}))
             for job, each in zip(jobs, fitted, strict=True)
         ]
         self.summary.unlink(missing_ok=True)
         total = Moments.empty(len(classes), jobs[0].bands)
-        small = workers.map(
-            partial(_write, self.run, mark, began, Workers()), [item for item in items if not item[0].streamed]
+        small = side_by_side(
+            partial(_write, self.run, mark, began, Workers()),
+            [item for item in items if not item[0].streamed],
+            workers,
+            lambda item, error: blame(settings, item[0], error),
+            in_order=True,
         )
         large = (_write(self.run, mark, began, workers, item) for item in items if item[0].streamed)
         shares: dict[str, Any] = {}
         for outcome in itertools.chain(small, large):
             if outcome.moments:
                 total = total.joined(outcome.moments)
-                entry = shares.setdefault(self.group_of[outcome.job], {"images": [], "pixels": 0})
+                entry = shares.setdefault(self.group_of[outcome.job.base], {"images": [], "pixels": 0})
                 entry["images"].append(outcome.job.name.as_posix())
                 entry["pixels"] += outcome.moments.count
             yield outcome

@@ -13,6 +13,8 @@ from typing import Any
 from segtool.io.atomic import discard_unfinished
 from segtool.runtime import jit
 
+MOST_PROCESSES = 61 if sys.platform == "win32" else sys.maxsize  # Windows cannot wait on more
+
 
 def _end(*_: Any) -> None:
     discard_unfinished()

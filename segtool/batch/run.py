@@ -3,13 +3,13 @@
 import contextlib
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
+from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
+from segtool.batch.dispatch import ClusterLost, side_by_side
 from segtool.batch.outputs import Inputs, check_outputs, fingerprint, is_current
 from segtool.batch.plan import DEFAULT_OUTPUT, PARTNERS, Job, make_jobs
 from segtool.batch.store import Outcome, Run, covers, explain, fail, remove_stale, store
@@ -86,53 +86,32 @@ def segment(run: Run, workers: Workers, job: Job) -> Outcome:
             finally:
                 image.scene.release()
     except Exception as error:
-        return fail(job, explain(error), settings)
+        return blame(settings, job, error)
 
 
-def _side_by_side(
-    work: Callable[[Job], Outcome], jobs: list[Job], workers: Workers, settings: Settings
-) -> Iterator[Outcome]:
-    """Outcomes as they come. Returns early, with `jobs` holding what is left, if the executor breaks."""
-    assert workers.executor
-    waiting, running = iter(list(jobs)), dict[Future[Outcome], Job]()
-    left = {job.base: job for job in jobs}
-    with contextlib.suppress(BrokenExecutor):
-        while left:
-            running |= {
-                workers.executor.submit(work, job): job for job in islice(waiting, 2 * workers.count - len(running))
-            }
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                job = running.pop(future)
-                try:
-                    outcome = future.result()
-                except BrokenExecutor:
-                    raise
-                except Exception as error:
-                    outcome = fail(
-                        job,
-                        f"the cluster could not finish it ({type(error).__name__}); see the workers' logs",
-                        settings,
-                    )
-                del left[job.base]
-                yield outcome
-    jobs[:] = left.values()
+def blame(settings: Settings, job: Job, error: Exception) -> Outcome:
+    """The outcome of a file that failed, unless it was the cluster that did."""
+    if isinstance(error, ClusterLost):
+        raise error
+    return fail(job, explain(error), settings)
 
 
 def _in_processes(run: Run, jobs: list[Job], cores: int) -> Iterator[Outcome]:
     """A file that kills its process fails alone: after a crash, those that were under way run one at a time."""
-    from segtool.batch.pool import processes
+    from segtool.batch.pool import MOST_PROCESSES, processes
 
     if run.command == DP:  # imported once, for every worker
         import segtool.methods.dp_mrf
     else:
         import segtool.methods.wavelet_em  # noqa: F401
-    count = min(cores, len(jobs), budgeted(run.settings, PROCESS_BYTES))
-    work = partial(segment, run, Workers(cores // count))
-    while jobs:
-        with processes(count) as pool:
-            yield from _side_by_side(work, jobs, Workers(count, pool), run.settings)
-        suspects, jobs = jobs[: 2 * count], jobs[2 * count :]
-        for job in suspects:
+    count = min(cores, len(jobs), MOST_PROCESSES, budgeted(run.settings, PROCESS_BYTES))
+    work, left = partial(segment, run, Workers(cores // count)), {job.base: job for job in jobs}
+    while left:
+        with contextlib.suppress(BrokenExecutor), processes(count) as pool:
+            for outcome in side_by_side(work, [*left.values()], Workers(count, pool), partial(blame, run.settings)):
+                del left[outcome.job.base]
+                yield outcome
+        for job in [left.pop(base) for base in list(left)[: 2 * count]]:
             with processes(1) as pool:
                 try:
                     yield pool.submit(work, job).result()
@@ -169,7 +148,7 @@ def run_jobs(jobs: Sequence[Job], run: Run, progress: Progress | None = None) ->
             small = []
         alone = sorted(set(sound) - set(small), key=lambda job: job.name)
         if small and cluster:
-            yield from _side_by_side(partial(segment, run, Workers()), small, cluster, settings)
+            yield from side_by_side(partial(segment, run, Workers()), small, cluster, partial(blame, settings))
         elif small:
             yield from _in_processes(run, small, cores)
         for job in alone:

@@ -43,24 +43,29 @@ def _show_plan(jobs: Sequence["Job"], command: str, settings: Settings) -> int:
     return int(any(job.problem for job in jobs))
 
 
+def _tell(outcome: "Outcome", settings: Settings) -> None:
+    for note in () if settings.quiet else outcome.notes:
+        say(f"{outcome.job.source}: {note}")
+    if settings.verbose:
+        took = "up to date" if outcome.skipped else f"{outcome.seconds:.2f} s"
+        say(f"{outcome.job.source}: {outcome.job.summary}; {took}")
+
+
 def _follow(outcomes: Iterable["Outcome"], total: int, settings: Settings) -> int:
     quiet = settings.quiet
     bar, failures, skipped = Bar("file", quiet), [], 0
-    for done, outcome in enumerate(outcomes, 1):
-        bar(done, total)
-        skipped += outcome.skipped
-        if outcome.problem:
-            failures.append(f"{outcome.job.source}: {outcome.problem}")
-        for note in () if quiet else outcome.notes:
-            say(f"{outcome.job.source}: {note}")
-        if settings.verbose and not outcome.problem:
-            say(
-                f"{outcome.job.source}: {outcome.job.summary}; "
-                + ("up to date" if outcome.skipped else f"{outcome.seconds:.2f} s")
-            )
-    bar.close()
-    for failure in failures:
-        say(f"Failed: {failure}")
+    try:
+        for done, outcome in enumerate(outcomes, 1):
+            bar(done, total)
+            skipped += outcome.skipped
+            if outcome.problem:
+                failures.append(f"{outcome.job.source}: {outcome.problem}")
+            else:
+                _tell(outcome, settings)
+    finally:  # a run that is cut short still lists its failures
+        bar.close()
+        for failure in failures:
+            say(f"Failed: {failure}")
     if not quiet:
         tallies = {
             "segmented": total - skipped - len(failures),

@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 
 PROC = Path("/proc")
+MOUNT = r"(?m)^(?:\S+ ){3}(\S+) (\S+) .* - cgroup(2?) \S+ (\S+)"  # a line of mountinfo; see proc(5)
 OVERHEAD = 250 * 2**20  # what a process's libraries and kernels take before it reads an image
 SMALLEST_BUDGET = 64 * 2**20
 
@@ -27,9 +28,7 @@ def _cgroups(controller: str) -> Iterator[Path]:
     """The folders of this process's cgroup and of every visible one above it, in version 1 or 2."""
     with contextlib.suppress(OSError):
         groups, mounts = (os.fsdecode((PROC / "self" / name).read_bytes()) for name in ("cgroup", "mountinfo"))
-        for root, place, version, options in re.findall(
-            r"(?m)^(?:\S+ ){3}(\S+) (\S+) .* - cgroup(2?) \S+ (\S+)", mounts
-        ):
+        for root, place, version, options in re.findall(MOUNT, mounts):
             if not version and controller not in options.split(","):
                 continue
             listed = "" if version else rf"(?:[^:]*,)?{controller}(?:,[^:]*)?"

@@ -1,5 +1,6 @@
 """Runs on a Dask cluster."""
 
+import signal
 import socket
 import subprocess
 import sys
@@ -29,7 +30,7 @@ def cluster(tmp_path):
     try:
         with Client(address, timeout=60) as client:
             client.wait_for_workers(2, timeout=60)
-        yield address, processes[1:]
+        yield address, processes[1:], processes[0]
     finally:
         for process in processes:
             process.kill()
@@ -37,7 +38,7 @@ def cluster(tmp_path):
 
 
 def test_a_cluster_gives_the_local_labels_and_survives_losing_a_worker(cli, cluster):
-    address, workers = cluster
+    address, workers, _ = cluster
     for i in range(16):
         save(f"in/{i}.tif", noisy(blobs((128, 128), seed=i), 0.8, i))
     save("scene.tif", noisy(SCENE), tile=(256, 256))
@@ -75,3 +76,38 @@ def test_an_unreachable_scheduler_is_named(cli, monkeypatch):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         assert "no Dask scheduler" in cli(f"wavelet-em a.png --scheduler 127.0.0.1:{closed.getsockname()[1]}", status=2)
+
+
+IMPATIENT = """
+from segtool.batch import cluster
+from segtool.cli.main import run
+cluster.SILENT_SECONDS, cluster.POLL_SECONDS, cluster.CONNECT_SECONDS = 3, 0.2, 2
+run()
+"""
+
+
+@pytest.mark.parametrize(
+    ("victims", "blow", "cause"),
+    [
+        ("scheduler", signal.SIGKILL, "has gone"),
+        ("scheduler", signal.SIGSTOP, "stopped answering"),
+        ("workers", signal.SIGKILL, "lost all its workers"),
+    ],
+)
+def test_a_lost_cluster_ends_the_run_and_keeps_its_work(cli, cluster, victims, blow, cause):
+    address, workers, scheduler = cluster
+    for i in range(40):
+        save(f"in/{i}.tif", noisy(SCENE[:64, :64], 0.3, i))
+    call = ["wavelet-em", "in", "-k", "2", "-o", "out"]
+    run = subprocess.Popen(
+        [sys.executable, "-c", IMPATIENT, *call, "--scheduler", address], stderr=subprocess.PIPE, text=True
+    )
+    while run.poll() is None and not list(Path("out").glob("*.json")):
+        time.sleep(0.005)
+    for process in workers if victims == "workers" else [scheduler]:
+        process.send_signal(blow)
+    printed = run.communicate(timeout=60)[1]
+    assert run.returncode == 1
+    assert cause in printed and printed.count("\n") == 1
+    assert not list(Path("out").glob("*.failed.json"))
+    assert "skipped" in cli(*call, "--resume")
