@@ -16,8 +16,7 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core import caching
-from numba.core.runtime import rtsys
+from numba.core import event
 
 # Everything that lets loops vectorise, less the two flags that would make NaN and infinity undetectable.
 FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
@@ -26,38 +25,23 @@ OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": FA
 compile_listeners: list[Callable[[], None]] = []
 
 
-@cache
-def _stamp(folder: Path) -> str:
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))).hexdigest()
-
-
-class SturdyCache(caching.FunctionCache):
-    """A cache whose damage or full disk costs a compilation, never the run."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        if (folder := Path(function.__code__.co_filename).parent).name == "kernels":
-            self._cache_file = caching.IndexDataCacheFile(self.cache_path, self._impl.filename_base, _stamp(folder))
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            # Compiled code needs only numba's runtime. The base class loads the whole compiler, a third of start-up.
-            rtsys.initialize(context)
-            found = self._load_overload(signature, context)
-        except Exception:  # unpickling a truncated file can raise nearly anything
-            found = None
-            with contextlib.suppress(OSError):
-                self.flush()
-        # Two processes that save at once can leave the index pointing at each other's signature.
-        if found is not None and tuple(found.signature.args) == tuple(signature):
-            return found
+class _Compiling(event.Listener):
+    def on_start(self, _: event.Event) -> None:
         for listener in compile_listeners:
             listener()
-        return None
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with contextlib.suppress(OSError):
-            super().save_overload(signature, compiled)
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Compiling())
+
+
+@cache
+def _stamp(folder: Path) -> str:
+    if folder.name != "kernels":
+        return ""
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))).hexdigest()[:16]
 
 
 def _private_folder() -> str:
@@ -76,16 +60,26 @@ def floats(array: np.ndarray) -> np.ndarray:
     return np.require(array, np.float32, ["C", "W"])
 
 
+def _cached(function: Callable[..., Any]) -> Callable[..., Any]:
+    stamp = _stamp(Path(function.__code__.co_filename).parent)
+    try:
+        from segtool.runtime.kernel_cache import attach
+
+        attach(dispatcher := numba.njit(**OPTIONS)(function), stamp)
+    except (ImportError, AttributeError, TypeError, AssertionError):  # numba's internals have changed
+        function.__qualname__ += stamp  # the public cache names its files after this
+        return numba.njit(cache=True, **OPTIONS)(function)
+    return dispatcher
+
+
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile `function` for calls from Python."""
-    dispatcher: Any = numba.njit(**OPTIONS)(function)
-    try:
-        dispatcher._cache = SturdyCache(function)
-    except RuntimeError:  # neither the install nor the home folder is writable
-        with contextlib.suppress(OSError, RuntimeError):
-            numba.config.CACHE_DIR = _private_folder()  # type: ignore[attr-defined]
-            dispatcher._cache = SturdyCache(function)
-    return dispatcher
+    with contextlib.suppress(RuntimeError):
+        return _cached(function)
+    with contextlib.suppress(OSError, RuntimeError):  # neither the install nor the home folder is writable
+        numba.config.CACHE_DIR = _private_folder()  # type: ignore[attr-defined]
+        return _cached(function)
+    return numba.njit(**OPTIONS)(function)
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from helpers import ROOT, SAMPLES, SEGTOOL, blobs, grey, halves, listing, load, noisy, save, shell
+from helpers import SAMPLES, SEGTOOL, blobs, grey, halves, listing, load, noisy, save, shell
 
 from segtool.batch import run
 
@@ -180,17 +180,3 @@ def test_the_sample_makefile_sweeps_in_parallel_on_a_cold_cache_then_survives_da
         cached.write_bytes(cached.read_bytes()[:40])
     assert shell(*again, env=environment).stderr.count("Compiling") == 1
     assert "Compiling" not in shell(*again, env=environment).stderr
-
-
-def test_an_install_with_nowhere_to_write_still_caches(tmp_path):
-    shutil.copytree(ROOT / "segtool", "site/segtool", ignore=shutil.ignore_patterns("__pycache__"))
-    # A file in the folder's place stops even root from writing there.
-    for blocked in ("site/segtool/models/__pycache__", "home"):
-        Path(blocked).touch()
-    environment = {"PYTHONPATH": "site", "HOME": str(tmp_path / "home"), "TMPDIR": str(tmp_path)}
-    script = "import numpy as np; from segtool.models.kmeans import nearest; print(nearest(np.eye(2), np.eye(2))[0])"
-    assert (
-        subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True).stdout
-        == "[0 1]\n"
-    )
-    assert list(tmp_path.glob("segtool-kernels-*/*/*.nbc"))

@@ -1,0 +1,43 @@
+"""All that rests on numba's private classes. If they change, `jit` does without this file.
+
+The public cache loads the whole compiler to read one kernel, which adds two fifths to a small run; lets a truncated file
+or a full disk end the run; and misses edits to a helper in another file.
+"""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+from numba.core import caching
+from numba.core.runtime import rtsys
+
+
+class SturdyCache(caching.FunctionCache):
+    def __init__(self, function: Callable[..., Any], stamp: str) -> None:
+        super().__init__(function)
+        if stamp:
+            self._cache_file = caching.IndexDataCacheFile(self.cache_path, self._impl.filename_base, stamp)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        for load in (self._load_with_runtime_only, super().load_overload):
+            with contextlib.suppress(Exception):  # unpickling a truncated file can raise nearly anything
+                found = load(signature, context)
+                # Two processes that save at once can leave the index pointing at each other's signature.
+                return found if found is not None and tuple(found.signature.args) == tuple(signature) else None
+        with contextlib.suppress(OSError):
+            self.flush()
+        return None
+
+    def _load_with_runtime_only(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(OSError):
+            super().save_overload(signature, compiled)
+
+
+def attach(dispatcher: Any, stamp: str) -> None:
+    """`stamp`, if given, stands for the source in place of the kernel's own file."""
+    assert isinstance(dispatcher._cache, caching.NullCache) and hasattr(caching.FunctionCache, "flush")
+    dispatcher._cache = SturdyCache(dispatcher.py_func, stamp)
