@@ -1,4 +1,7 @@
-"""Figueiredo's generalised EM, on PyWavelets' transforms. docs/models.md lists the corrections to the paper."""
+"""Figueiredo's generalised EM, on PyWavelets' transforms or, in its default form, on kernels.
+
+docs/models.md lists the corrections to the paper.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +11,9 @@ import pywt
 
 from segtool.image.tiles import Window, whole
 from segtool.models.classifiers import softmax
+from segtool.runtime.jit import floats
 from segtool.wavelet.fast import Solution
+from segtool.wavelet.kernels import bayesshrink
 
 XI = 0.5  # bounds the curvature of the multinomial logistic log-likelihood
 
@@ -73,10 +78,12 @@ class GemSolver:
     def _limit(self, band: np.ndarray, gain: float) -> np.ndarray | float:
         if not isinstance(self.threshold, str):
             return self.smoothness * self.threshold / XI
+        return self._bayes_limit((band * band).mean(axis=tuple(range(1, band.ndim)), keepdims=True), gain)
+
+    def _bayes_limit(self, mean_square: np.ndarray, gain: np.ndarray | float) -> np.ndarray:
         # The noise is that of the surrogate, 1 / XI; the finest band would put it near zero.
         noise = gain / XI
-        signal = (band * band).mean(axis=tuple(range(1, band.ndim)), keepdims=True) - noise
-        return self.smoothness * noise / np.sqrt(np.maximum(signal, 1e-12))
+        return self.smoothness * noise / np.sqrt(np.maximum(mean_square - noise, 1e-12))
 
     def ascend(self, evidence: np.ndarray, frame: Frame) -> Iterator[tuple[list[np.ndarray], np.ndarray]]:
         """The coefficients and the prior probabilities after each E-step and its `inner` passes."""
@@ -98,6 +105,27 @@ class GemSolver:
                 prior = softmax(fields)
             yield theta, prior
 
+    def _ascend_in_kernels(self, evidence: np.ndarray, frame: Frame) -> Iterator[np.ndarray]:
+        """The priors of `ascend` under BayesShrink, for a picture in the undecimated Haar frame."""
+        plane, flat = evidence.shape[2:], floats(evidence).reshape(len(evidence), -1)
+        fields, stepped, posterior = (np.zeros_like(flat) for _ in range(3))
+        means, spare = np.empty((self.levels, *plane), np.float32), np.empty(plane, np.float32)
+        squares, gains = np.empty((self.levels, 3)), np.reshape(frame.noise_gains()[::-1], (-1, 3))
+        for _ in range(self.iterations):
+            bayesshrink.softmax(np.add(flat, fields, out=stepped), posterior)
+            for _ in range(self.inner):
+                bayesshrink.step(fields, posterior, 1 / XI, stepped)
+                for source, target in zip(stepped.reshape(-1, *plane), fields.reshape(-1, *plane), strict=True):
+                    bayesshrink.analyse(source, means, squares)
+                    bayesshrink.shrink(source, means, self._bayes_limit(squares, gains), spare, target)
+            bayesshrink.softmax(fields, prior := np.empty_like(flat))
+            yield prior.reshape(evidence.shape)
+
+    def priors(self, evidence: np.ndarray, frame: Frame) -> Iterator[np.ndarray]:
+        if frame == Frame("haar", self.levels, False, (2, 3)) and isinstance(self.threshold, str):
+            return self._ascend_in_kernels(evidence, frame)
+        return (prior for _, prior in self.ascend(evidence, frame))
+
     def solve(
         self,
         evidence: np.ndarray,
@@ -115,8 +143,9 @@ class GemSolver:
         ]
         padded = np.pad(evidence - evidence.max(axis=0), border, mode="symmetric")
         prior, converged = np.zeros_like(padded), False
-        for _, now in self.ascend(padded, Frame(self.wavelet, self.levels, self.decimated, axes)):
-            prior, converged = now, bool(np.abs(now - prior).mean() < self.epsilon)
+        for now in self.priors(padded, Frame(self.wavelet, self.levels, self.decimated, axes)):
+            change = np.subtract(prior, now, out=prior)
+            prior, converged = now, bool(np.abs(change, out=change).mean() < self.epsilon)
             if converged:
                 break
         kept = (slice(None), *(slice(before, before + n) for (before, _), n in zip(border[1:], extent, strict=True)))
