@@ -7,3 +7,7 @@ class SegtoolError(ValueError):
 
 class UsageError(SegtoolError):
     """A wrong call or config, found before any work."""
+
+
+class NoLabels(SegtoolError):
+    """A partner that lies elsewhere than its image."""

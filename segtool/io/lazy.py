@@ -5,7 +5,7 @@ import math
 import threading
 import uuid
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 
 from segtool.errors import SegtoolError
+from segtool.image.tiles import Window
 
 
-def guarded(read: Callable[..., Any], *arguments: Any) -> Any:
+def guarded(read: Callable[..., Any], *arguments: Any, kind: str = "image file") -> Any:
     """Decoders raise nearly anything on a damaged file."""
     try:
         return read(*arguments)
@@ -23,7 +24,7 @@ def guarded(read: Callable[..., Any], *arguments: Any) -> Any:
         raise
     except Exception as error:
         cause = getattr(error, "strerror", None) or " ".join(str(error).split())[:160] or type(error).__name__
-        raise SegtoolError(f"cannot be read ({cause}); check that it is a whole image file") from None
+        raise SegtoolError(f"cannot be read ({cause}); check that it is a whole {kind}") from None
 
 
 @dataclass
@@ -118,3 +119,44 @@ class Chunked:
         with _chunks_lock:
             for key in [key for key in _chunks if key[0] == self.token]:
                 del _chunks[key]
+
+
+@dataclass
+class Computed:
+    """An array that is worked out from others, a (bands, z, y, x) window at a time."""
+
+    read: Callable[[Window], np.ndarray]
+    grid: tuple[int, ...]
+    bands: int
+    dtype: np.dtype
+    sources: Sequence[Any] = ()
+
+    def __post_init__(self) -> None:
+        lengths = dict(zip("TCZYX", (self.grid[0], self.bands, *self.grid[1:]), strict=True))
+        self.axes = "".join(axis for axis, n in lengths.items() if n > 1 or axis in "YX")
+        self.shape = tuple(lengths[axis] for axis in self.axes)
+
+    def __getitem__(self, index: tuple[slice, ...]) -> np.ndarray:
+        spans = dict.fromkeys("TCZYX", (0, 1))
+        spans |= {axis: span.indices(n)[:2] for axis, span, n in zip(self.axes, index, self.shape, strict=True)}
+        start, stop = zip(*(spans[axis] for axis in "ZYX"), strict=True)
+        frames = [self.read(Window(frame, start, stop))[slice(*spans["C"])] for frame in range(*spans["T"])]
+        pixels = np.stack(frames) if len(frames) > 1 else frames[0]
+        return pixels.reshape([spans[axis][1] - spans[axis][0] for axis in self.axes])
+
+    def release(self) -> None:
+        for source in self.sources:
+            source.release()
+
+    def _all(self) -> np.ndarray:
+        try:
+            return everything(self)
+        finally:
+            self.release()
+
+    def whole(self) -> Whole:
+        return Whole(self._all, self.shape, self.dtype)
+
+
+def everything(array: Any) -> np.ndarray:
+    return array[(slice(None),) * len(array.shape)]

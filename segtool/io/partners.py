@@ -1,5 +1,6 @@
-"""Opening the files that go with an image: masks, labels, scores and truth."""
+"""Opening the rasters that go with an image: masks, labels, scores and truth."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,19 +10,17 @@ import numpy as np
 
 from segtool.errors import SegtoolError
 from segtool.image.scene import Scene, partner_axes
+from segtool.image.tiles import Window
+from segtool.io.formats import read_header
 from segtool.io.header import Geometry, Header
-from segtool.io.lazy import Whole
-from segtool.io.read import Opened, fit_in_memory, overridden, read_header
+from segtool.io.lazy import Computed, Whole, everything
+from segtool.io.read import Opened, fit_in_memory, in_colour, overridden
 
-MISALIGNED = 1.5  # pixels; half of one is the difference between conventions
-
-
-def _pixels(array: Any) -> np.ndarray:
-    return array[(slice(None),) * len(array.shape)]
+WHOLE_NUMBERS = ("mask", "truth", "label image")
 
 
 def _two_levels(array: Any) -> np.ndarray:
-    pixels = _pixels(array)
+    pixels = everything(array)
     top = int(pixels.max())
     if np.mean((pixels > top // 4) & (pixels < top - top // 4)) > 0.03:
         raise SegtoolError("lossy compression has blurred its values into one another; save it as PNG")
@@ -38,21 +37,15 @@ def _sharpen(header: Header) -> None:
 def _turned(array: Any, turn: np.ndarray) -> np.ndarray:
     from nibabel.orientations import apply_orientation
 
-    return apply_orientation(_pixels(array), turn)
+    return apply_orientation(everything(array), turn)
 
 
-def _align(header: Header, image: Geometry, extent: tuple[int, ...]) -> None:
-    """Turn a NIfTI that covers the image's voxels in another order; refuse a map of another place."""
-    own = header.geometry
-    if own.transform is not None and image.transform is not None:
-        corners = np.array([[0, extent[2], 0], [0, 0, extent[1]], [1, 1, 1]])
-        apart = np.abs((own.transform - image.transform) @ corners).max() / np.abs(image.transform[:, :2]).max()
-        if apart > MISALIGNED:
-            raise SegtoolError("it is georeferenced to another place than the image; resample it to the image's grid")
-    if own.nifti and image.nifti and len(shape := header.array.shape) > 2:
+def _turn(header: Header, image: Geometry) -> None:
+    """A NIfTI may cover the image's voxels in another order."""
+    if header.geometry.nifti and image.nifti and len(shape := header.array.shape) > 2:
         from nibabel import orientations
 
-        theirs, ours = own.nifti.get_best_affine(), image.nifti.get_best_affine()
+        theirs, ours = header.geometry.nifti.get_best_affine(), image.nifti.get_best_affine()
         turn = orientations.ornt_transform(*map(orientations.io_orientation, (theirs, ours)))
         # Masks are often saved with a made-up affine, so one is trusted only if it lands on the image's grid.
         lands = np.allclose(theirs @ orientations.inv_ornt_aff(turn, shape), ours, atol=0.1 * min(image.size or [1]))
@@ -67,38 +60,111 @@ def _mask_header(path: Path) -> Header:
         # Black and white, or transparency, that an editor packed into a palette; not a table for showing values.
         grey, inverted = not np.ptp(palette[:, :3], axis=1).any(), np.array_equal(palette[:, 0], np.arange(256)[::-1])
         if (grey and palette[:, 0].any() and not inverted) or not palette[:, 3].all():
-            return read_header(path)
+            return in_colour(read_header(path))
     return header
 
 
-def open_partner(path: Path, image: Opened, role: str, memory: int | None = None) -> Opened:
-    """Its axes are read to fit the image."""
+def _scene(header: Header, axes: str, windowed: bool = False) -> Scene:
+    scene = Scene((windowed and header.windowed) or header.array, axes, nodata=header.nodata)
+    scene.alpha = header.alpha and "C" in axes
+    if header.mask is not None and header.mask.shape == scene.extent[1:] and scene.extent[0] == 1:
+        scene.masks.append(Scene(header.mask, "YX"))
+    return scene
+
+
+def _computed(header: Header, array: Computed, **changed: Any) -> Header:
+    """The same file, seen through `array`."""
+    windowed = array if header.windowed else None
+    return replace(header, array=array.whole(), axes=array.axes, windowed=windowed, **changed)
+
+
+def _scaled(scene: Scene, whole_numbers: bool, window: Window) -> np.ndarray:
+    """A writer that scales to fit 16 bits leaves whole numbers up to half a step off."""
+    values, valid = scene.read(window)
+    if whole_numbers and scene.scaling:
+        nearest = np.rint(values)
+        values = np.where(
+            np.abs(values - nearest) <= min(0.6 * max(map(abs, scene.scaling.gain)), 0.25), nearest, values
+        )
+    return np.where(valid, values, np.nan).astype(np.float32)
+
+
+def _in_units(header: Header, axes: str, whole_numbers: bool) -> Header:
+    if not header.scaling:
+        return replace(header, axes=axes)
+    scene = replace(_scene(header, axes, windowed=True), scaling=header.scaling)
+    array = Computed(partial(_scaled, scene, whole_numbers), scene.grid, scene.bands, np.dtype("f4"), [scene])
+    return _computed(header, array, scaling=None, nodata=(), alpha=False)
+
+
+def _by_place(header: Header, image: Opened) -> Header:
+    """On the image's grid, if both are georeferenced."""
+    if header.geometry.transform is None or image.geometry.transform is None or not header.axes:
+        return header
+    from segtool.io.place import placed, same_grid
+
+    own = _scene(header, header.axes, windowed=True)
+    if same_grid(header.geometry, own.extent, image.geometry, image.scene.extent):
+        return header
+    values, covered = placed(own, header.geometry, image.geometry, image.scene.extent)
+    return _computed(header, values, mask=covered, geometry=image.geometry)
+
+
+def _axes(header: Header, image: Opened, role: str) -> str:
+    """Its own if they fit the image, and otherwise whichever do."""
+    target, shape = image.scene, header.array.shape
+    if shape == target.array.shape and header.axes == image.header.axes:
+        return target.axes
+    if header.axes:
+        own = Scene(header.array, header.axes)
+        frames_as_bands = role in WHOLE_NUMBERS and own.bands == target.frames > 1 and not header.colour
+        if own.extent == target.extent and own.frames in (1, target.frames) and not frames_as_bands:
+            return header.axes
+    flipped = -1 if header.geometry.nifti and not image.geometry.nifti else 1
+    return partner_axes(shape[::flipped], target)[::flipped]
+
+
+def _opened(path: Path, header: Header, memory: int | None) -> Opened:
+    scene = _scene(header, header.axes or "")
+    return Opened(scene, header, fit_in_memory(path, header, scene, memory))
+
+
+def naming(path: Path, action: Callable[[], Any]) -> Any:
     try:
-        header, target = _mask_header(path) if role == "mask" else read_header(path, indices=True), image.scene
-        if role in ("mask", "truth"):
-            _sharpen(header)
-        _align(header, image.geometry, target.extent)
-        scene = Scene(header.array, header.axes, alpha=header.alpha) if header.axes else None
-        if scene is None or scene.extent != target.extent or scene.frames not in (1, target.frames):
-            flipped = -1 if header.geometry.nifti else 1
-            axes = partner_axes(header.array.shape[::flipped], target)[::flipped]
-            scene = Scene(header.array, axes, alpha=header.alpha and "C" in axes)
-        target.check_partner(scene, role)
-        scene = replace(scene, nodata=header.nodata, alpha=scene.alpha and role != "score map")
-        return Opened(scene, header, fit_in_memory(path, header, scene, memory))
+        return action()
     except SegtoolError as error:
-        raise SegtoolError(f"{path}: {error}") from None
+        raise type(error)(f"{path}: {error}") from None
+
+
+def _open_partner(path: Path, image: Opened, role: str, memory: int | None, stored: bool) -> Opened:
+    header = _mask_header(path) if role == "mask" and not stored else read_header(path, indices=True)
+    if header.series > 1 and header.series == image.header.series:
+        header = read_header(path, indices=True, series=image.part.series)
+    if role in ("mask", "truth"):
+        _sharpen(header)
+    _turn(header, image.geometry)
+    header = _by_place(header, image)
+    header.alpha &= role in WHOLE_NUMBERS
+    partner = _opened(path, _in_units(header, _axes(header, image, role), role in WHOLE_NUMBERS), memory)
+    image.scene.check_partner(partner.scene, role)
+    return partner
+
+
+def open_partner(path: Path, image: Opened, role: str, memory: int | None = None, stored: bool = False) -> Opened:
+    """On the image's grid. With `stored`, a mask's palette is not looked at."""
+    return naming(path, partial(_open_partner, path, image, role, memory, stored))
 
 
 def open_label_map(path: Path, axes: str | None = None, pages_for: Opened | None = None) -> Opened:
     """A map of indices or colours. Unexplained planes are depth, unless they are pages of annotations for a picture."""
     header = read_header(path, indices=True)
     _sharpen(header)
+    if pages_for:
+        _turn(header, pages_for.geometry)
+        header = _by_place(header, pages_for)
     shape = header.array.shape
     named = header.axes or ("YXC" if shape[2:] in ((1,), (3,)) else ("T" * len(shape) + "ZYX")[-len(shape) :])
     named = overridden(axes, header) if axes else named
-    if pages_for:
-        _align(header, pages_for.geometry, pages_for.scene.extent)
-        named = named if header.colour or named == "YXC" else named.replace("Z", "T").replace("C", "T")
-    scene = Scene(header.array, named, nodata=header.nodata, alpha=header.alpha and "C" in named)
-    return Opened(scene, header, fit_in_memory(path, header, scene, None))
+    if pages_for and not header.colour and named != "YXC":
+        named = named.replace("Z", "T").replace("C", "T")
+    return _opened(path, _in_units(header, named, True), None)

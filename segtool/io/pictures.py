@@ -1,6 +1,5 @@
-"""PNG, JPEG, JPEG 2000, WebP, BMP, GIF and PNM, at full depth and the right way up."""
+"""PNG, JPEG, WebP, BMP, GIF and PNM, at full depth and the right way up."""
 
-import io
 import logging
 import warnings
 from collections.abc import Iterator
@@ -8,16 +7,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import imageio.v3 as iio
 import numpy as np
-from PIL import Image, ImageSequence
+from PIL import Image
 
 from segtool.errors import SegtoolError
+from segtool.io import names
 from segtool.io.header import Geometry, Header, upright, upright_shape
 from segtool.io.lazy import Whole
 
-FORMATS = ["PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "JPEG2000"]
+FORMATS = ["PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP"]
 ORIENTATION = 0x0112
-GEOJP2 = bytes.fromhex("b14bf8bd083d4b43a5ae8cd7d5a6ce03")
 
 Image.MAX_IMAGE_PIXELS = None  # io.read applies the limits, by memory
 logging.getLogger("imagecodecs").setLevel(logging.ERROR)  # libpng remarks on every interlaced file
@@ -35,6 +35,7 @@ def png_chunks(path: Path) -> Iterator[tuple[bytes, bytes]]:
 
 
 def _decode_deep(path: Path, image: Any) -> np.ndarray:
+    """16-bit colour, which imageio would cut to 8 bits."""
     if image.format == "PPM":
         text = path.read_bytes()[image.tile[0].offset :]
         plain = image.tile[0].codec_name == "ppm_plain"
@@ -43,17 +44,17 @@ def _decode_deep(path: Path, image: Any) -> np.ndarray:
         )
     import imagecodecs
 
-    return (imagecodecs.png_decode if image.format == "PNG" else imagecodecs.jpeg2k_decode)(path.read_bytes())
+    return imagecodecs.png_decode(path.read_bytes())
 
 
 def _decode(path: Path, mode: str, deep: bool, shape: tuple[int, ...], orientation: int) -> np.ndarray:
-    with Image.open(path, formats=FORMATS) as image:
-        if deep:
+    if deep:
+        with Image.open(path, formats=FORMATS) as image:
             pixels = _decode_deep(path, image)
-        elif shape[0] > 1:
-            pixels = np.array([np.asarray(frame.convert(mode)) for frame in ImageSequence.Iterator(image)])
-        else:
-            pixels = np.asarray(image if image.mode == mode else image.convert(mode))
+    else:
+        frames: Any = ... if shape[0] > 1 else 0
+        with path.open("rb") as file:  # given a name, imageio would look in it for a URL or an archive
+            pixels = iio.imread(file, plugin="pillow", index=frames, mode=mode, writeable_output=False)
     return upright(pixels.reshape(shape), orientation, 1)
 
 
@@ -75,7 +76,7 @@ def _layout(image: Any, chunks: dict[bytes, bytes], indices: bool) -> tuple[str,
         and image.tile[0].codec_name != "raw"
         and image.tile[0].args[-1] > 255
     )
-    if deep_ppm or (image.format == "JPEG2000" and image.mode in ("LA", "RGB", "RGBA")):
+    if deep_ppm:
         return "", True, len(image.mode), transparent
     # A GIF always has a palette, and packs greys into it in any order.
     if (
@@ -100,18 +101,7 @@ def _is_lossy_webp(path: Path) -> bool:
     return head[:4] == b"VP8 "
 
 
-def _georeference_jp2(path: Path, header: Header) -> None:
-    from segtool.io.tiff import embedded_geometry
-
-    with path.open("rb") as file:
-        boxes = file.read(2**20)
-    if GEOJP2 in boxes:
-        header.geometry = embedded_geometry(io.BytesIO(boxes.partition(GEOJP2)[2]))
-    elif b"gml.data" in boxes:
-        header.notes.append("its GML georeferencing is not carried over; convert it to GeoTIFF to keep that")
-
-
-def read_header(path: Path, indices: bool) -> Header:
+def _plain_header(path: Path, indices: bool) -> Header:
     try:
         image: Any = Image.open(path, formats=FORMATS)
     except Image.UnidentifiedImageError:
@@ -138,6 +128,18 @@ def read_header(path: Path, indices: bool) -> Header:
         header.geometry = Geometry(dpi=upright_shape(dpi, orientation, 0) if min(dpi) > 0 else None)  # type: ignore[arg-type]
         if orientation in range(2, 9):
             header.notes.append(f"turned upright by its EXIF orientation, {orientation}")
-    if image.format == "JPEG2000":
-        _georeference_jp2(path, header)
     return header
+
+
+def read_header(path: Path, indices: bool, series: int) -> Header:
+    """With sidecars that place it or leave pixels out, a picture is what GDAL makes of it, and GDAL ignores EXIF."""
+    header = _plain_header(path, indices)
+    if not names.sidecars(path, *names.READ_BY_GDAL) or "T" in (header.axes or ""):
+        return header
+    from segtool.io import gdal
+
+    mapped = gdal.read_header(path)
+    if not (mapped.geometry.georeferenced or mapped.nodata or mapped.scaling or mapped.mask is not None):
+        return header
+    mapped.lossy, mapped.notes = header.lossy, ["read as a GIS does, without its EXIF turn"] * bool(header.notes)
+    return mapped

@@ -1,28 +1,46 @@
-"""Opening any supported file as a Scene. Pixels are read when asked for, bar a sample of a TIFF's alpha band."""
+"""Opening any supported file as a Scene. Pixels are read when asked for, bar a sample of a band tagged as alpha."""
 
-import importlib
-import itertools
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from segtool.errors import SegtoolError
 from segtool.image.scene import Scene, guess_axes
 from segtool.image.tiles import Window
-from segtool.io import arrays, geotags, names
+from segtool.io import names
+from segtool.io.bands import Expected, chosen_bands, usable
+from segtool.io.formats import read_header
 from segtool.io.header import Geometry, Header
-from segtool.io.lazy import Chunked, guarded
-from segtool.settings import Settings
+from segtool.io.lazy import Chunked, Computed
+from segtool.io.units import SCAN_DPI
+from segtool.runtime.machine import memory_budget
+from segtool.settings import Settings, declarations
 
 MAX_PIXELS = 2**38
 MAX_COMPRESSION = 100_000  # pixels for each byte of a file that must be decoded whole
 IN_MEMORY = 2**29  # a job that needs more bytes than this is streamed
 WORKING_BYTES = 16  # for each pixel of a job in memory
-SCAN_DPI = 1000  # a resolution below this is a setting for printers, not a measurement
+STACK_AXES = {"bands": "C", "depth": "Z", "time": "T"}
+
+
+class Part(NamedTuple):
+    """Which image is meant, where a path alone does not say."""
+
+    series: int = 0
+    files: tuple[Path, ...] = ()  # of a stack or a DICOM series, in order
+
+    @classmethod
+    def of(cls, description: Mapping[str, Any], source: Path) -> "Part":
+        """From a report's `input`."""
+        return cls(
+            description.get("series", 1) - 1, tuple(source.parent / name for name in description.get("files", ()))
+        )
 
 
 @dataclass
@@ -30,13 +48,32 @@ class Opened:
     scene: Scene
     header: Header
     streamed: bool
+    part: Part = field(default_factory=Part)
 
     @property
     def geometry(self) -> Geometry:
         return self.header.geometry
 
+    def adapted(self, settings: Settings) -> Settings:
+        if not (self.scene.scaling or self.header.format_1_scaling):
+            return settings
+        from segtool.io.older_units import in_declared_units
+
+        return in_declared_units(settings, self.scene, self.header)
+
     def description(self) -> dict[str, Any]:
+        from segtool.io.ground import mean_pixel_area
+
         scene, geometry = self.scene, self.geometry
+        scaling = scene.scaling and scene.scaling.pick(scene.picked or range(scene.bands))
+        unusual = {
+            "band_names": list(scene.band_names),
+            "bands_used": [band + 1 for band in scene.picked],
+            "scale": scaling and list(scaling.gain),
+            "offset": scaling and list(scaling.offset),
+            "series": self.header.series > 1 and self.part.series + 1,
+            "files": [file.name for file in self.part.files],
+        }
         return {
             "format": self.header.format,
             "shape": list(scene.array.shape),
@@ -47,61 +84,27 @@ class Opened:
             "nodata": [value for value in scene.nodata if math.isfinite(value)],
             "pixel_size": list(geometry.size[scene.extent[0] == 1 :]) if geometry.size else None,
             "unit": geometry.unit or None,
-            "georeferenced": bool(geometry.geotags),
+            "pixel_area_m2": mean_pixel_area(geometry, scene.extent),
+            "georeferenced": geometry.georeferenced,
             "streamed": self.streamed,
             "notes": self.header.notes,
-        }
-
-
-def free_memory() -> int:
-    import psutil
-
-    limit = Path("/sys/fs/cgroup/memory.max")
-    allowed = limit.read_text().strip() if limit.is_file() else "max"
-    return min(psutil.virtual_memory().available, int(allowed) if allowed.isdigit() else 2**62)
-
-
-def _reader(path: Path) -> Callable[[Path, bool], Header]:
-    if path.is_dir():
-        return arrays.read_zarr
-    if (extension := names.extension(path)) in (".npy", ".nii", ".nii.gz"):
-        return arrays.read_npy if extension == ".npy" else arrays.read_nifti
-    with path.open("rb") as file:
-        is_tiff = file.read(4) in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-    return importlib.import_module("segtool.io.tiff" if is_tiff else "segtool.io.pictures").read_header
-
-
-def read_header(path: Path, indices: bool = False) -> Header:
-    """With `indices`, the stored values are wanted, not the colours that they stand for."""
-
-    def read() -> Header:
-        header = _reader(path)(path, indices)
-        geotags.read_sidecars(path, header)
-        for mask in names.sidecars(path, "mask"):
-            from segtool.io.tiff import external_mask
-
-            header.mask = external_mask(mask)
-        return header
-
-    return guarded(read)
+        } | {key: value for key, value in unusual.items() if value}
 
 
 def fit_in_memory(path: Path, header: Header, scene: Scene, memory: int | None) -> bool:
     """Choose between the whole array and its windows, or refuse. Returns whether the job is streamed."""
     stored, size = math.prod(scene.array.shape) * scene.array.dtype.itemsize, " x ".join(map(str, scene.shape))
-    squeezed = not header.windowed and scene.pixels > max(2**26, MAX_COMPRESSION * path.stat().st_size)
+    unwindowed = not header.windowed and scene.pixels > 2**26
+    squeezed = unwindowed and scene.pixels > MAX_COMPRESSION * sum(map(os.path.getsize, (path, *header.files)))
     if scene.pixels > MAX_PIXELS or squeezed:
         raise SegtoolError(f"its header claims {size} pixels, which is not possible; the file is damaged")
-    if stored + WORKING_BYTES * scene.pixels <= min(IN_MEMORY, (memory or 2**62) // 2):
+    budget, windowed = memory_budget(memory), header.windowed
+    if stored + WORKING_BYTES * scene.pixels <= min(IN_MEMORY, budget // 2):
         return False
-    budget, windowed = memory or free_memory(), header.windowed
     if isinstance(windowed, Chunked):
         windowed.cache_bytes = min(windowed.cache_bytes, budget // 4)
-        windowed = (
-            windowed
-            if windowed.chunk_bytes <= windowed.cache_bytes // 16 or 2 * stored > budget > 4 * windowed.chunk_bytes
-            else None
-        )
+        small = windowed.chunk_bytes <= windowed.cache_bytes // 16
+        windowed = windowed if small or 2 * stored > budget > 4 * windowed.chunk_bytes else None
     if not windowed and 2 * stored + scene.pixels > budget:
         raise SegtoolError(
             f"{size} pixels need {(2 * stored + scene.pixels) / 2**30:.2f} GiB of a budget of {budget / 2**30:.2f}, "
@@ -122,32 +125,95 @@ def overridden(axes: str, header: Header) -> str:
     return axes[::-1] if header.geometry.nifti and axes.endswith("YX") else axes
 
 
-def _is_opacity(scene: Scene) -> bool:
-    """Whether the last band is mostly clear or of one value. GDAL and tifffile tag any fourth band as alpha."""
-    corners = itertools.product(*(range(0, n, -(-n // 3)) for n in scene.extent[1:]))
-    windows = (Window(0, (0, y, x), (1, y + 64, x + 64)).grown(0, scene.extent) for y, x in corners)
-    values = np.concatenate([scene.stored(window)[-1].ravel() for window in windows])
-    scene.release()
-    counts = np.unique(values[values != 0], return_counts=True)[1]
-    return bool(2 * counts.max(initial=0) >= counts.sum())
+def _looked_up(indices: Scene, table: np.ndarray, window: Window) -> np.ndarray:
+    return table.T.take(indices.stored(window)[0], axis=1, mode="clip")
 
 
-def open_image(path: Path, settings: Settings) -> Opened:
-    header = read_header(path)
-    geometry = header.geometry
-    axes = overridden(settings.axes, header) if settings.axes else header.axes or guess_axes(header.array.shape)
+def _shown(indices: Scene, table: np.ndarray, window: Window) -> np.ndarray:
+    return indices.read(window).valid[None] & (_looked_up(indices, table[:, 3:], window) > 0)
+
+
+def in_colour(header: Header) -> Header:
+    """A paletted raster as the colours that it shows. Its nodata is an index."""
+    if (palette := header.palette) is None:
+        return header
+    indices = Scene(header.windowed or header.array, "YX", nodata=header.nodata)
+    indices.masks += [] if header.mask is None else [Scene(header.mask, "YX")]
+    table = palette[:, :3] * np.uint16(257) if header.format == "TIFF" else palette[:, :3]
+    colours = Computed(partial(_looked_up, indices, table), indices.grid, 3, table.dtype, [indices])
+    mask = Computed(partial(_shown, indices, palette), indices.grid, 1, np.dtype(bool))
+    changed: dict[str, Any] = {"palette": None, "nodata": (), "scaling": None, "band_names": (), "colour": True}
+    return replace(header, array=colours.whole(), axes=colours.axes, windowed=colours, mask=mask, **changed)
+
+
+def _as_asked(header: Header, settings: Settings, expected: Expected) -> Header:
+    if settings.nodata is not None:
+        header.nodata += (settings.nodata,)
+    if expected.stored_units and header.scaling != header.format_1_scaling:
+        header.scaling = header.format_1_scaling
+        header.notes.append("read in the units of its model, which predates declared scales and offsets")
+    return in_colour(header)
+
+
+def _header(path: Path, settings: Settings, part: Part, expected: Expected) -> Header:
+    if not part.files:
+        return _as_asked(read_header(path, series=part.series), settings, expected)
+    from segtool.io.stack import stacked
+
+    headers = []
+    for file in part.files:
+        try:
+            headers.append(_as_asked(read_header(file), settings, expected))
+        except SegtoolError as error:
+            raise SegtoolError(f"{file.name} of the stack: {error}") from None
+    if names.is_dicom(path):
+        from segtool.io.dicom import series_of
+
+        return series_of(part.files, headers)
+    return stacked(headers, STACK_AXES[settings.stack or "bands"], [names.stack_token(file)[1] for file in part.files])
+
+
+def _settle_size(geometry: Geometry, spacing: Any) -> None:
     if not geometry.size and geometry.dpi and min(geometry.dpi) >= SCAN_DPI:
         geometry.size, geometry.unit = tuple(25400 / geometry.dpi[axis] for axis in (0, 1, 0)), "µm"
-    if settings.spacing:
-        geometry.size, geometry.unit = tuple(settings.spacing), geometry.unit or "pixel"
+    if spacing:
+        geometry.size, geometry.unit = tuple(spacing), geometry.unit or "pixel"
     if geometry.size and not all(0 < size < math.inf for size in geometry.size):
         geometry.size = None
-    alpha = header.alpha and axes.count("C") == 1 and axes.find("C") == (header.axes or axes).find("C")
-    nodata = header.nodata + (() if settings.nodata is None else (settings.nodata,))
-    scene = Scene(header.array, axes, geometry.size or (1.0, 1.0, 1.0), nodata, alpha)
-    if header.mask is not None and scene.extent[0] == 1:
+
+
+def _has_opacity(header: Header, scene: Scene, settings: Settings) -> bool:
+    if not header.alpha or scene.axes.count("C") != 1 or scene.axes.find("C") != (header.axes or scene.axes).find("C"):
+        return False
+    if {scene.bands, *header.band_names[-1:]} & set(settings.bands or ()):
+        return False
+    if header.format in ("PNG", "WEBP", "GIF", "BMP"):
+        return True
+    from segtool.io.opacity import is_opacity
+
+    return is_opacity(Scene(header.windowed or header.array, scene.axes), header.alpha_by_default)
+
+
+def open_image(path: Path, settings: Settings, part: Part | None = None, expected: Expected | None = None) -> Opened:
+    part, expected = part or Part(), expected or Expected()
+    header = _header(path, settings, part, expected)
+    axes = overridden(settings.axes, header) if settings.axes else header.axes or guess_axes(header.array.shape)
+    _settle_size(header.geometry, settings.spacing)
+    scene = Scene(header.array, axes, header.geometry.size or (1.0, 1.0, 1.0), header.nodata, scaling=header.scaling)
+    if header.scaling and len(header.scaling.gain) not in (1, scene.bands):
+        scene.scaling = header.scaling.uniform()
+    if header.mask is not None and header.mask.shape == scene.extent[1:] and scene.extent[0] == 1:
         scene.masks.append(Scene(header.mask, "YX"))
     streamed = fit_in_memory(path, header, scene, settings.memory)
-    if alpha and header.format == "TIFF":
-        scene.alpha = _is_opacity(Scene(header.windowed or header.array, axes))
-    return Opened(scene, header, streamed)
+    scene.band_names = usable(header.band_names, scene.bands)
+    scene.alpha = _has_opacity(header, scene, settings)
+    scene.band_names = scene.band_names[: scene.bands]
+    return Opened(chosen_bands(scene, settings.bands, expected, header.notes), header, streamed, part)
+
+
+def reopen(source: Path, report: Mapping[str, Any]) -> Opened:
+    """An input as the run that wrote `report` read it, but for --mask. The report may be empty."""
+    said, description = report.get("settings", {}), report.get("input", {})
+    keys = (key for key in ("axes", "spacing", "nodata", "stack") if said.get(key) is not None)
+    settings = Settings(**{key: declarations()[key].kind.read(key, said[key]) for key in keys})
+    return open_image(source, replace(settings, bands=description.get("bands_used")), Part.of(description, source))

@@ -1,8 +1,9 @@
-"""TIFF in its dialects: OME, ImageJ, GeoTIFF, BigTIFF; planar, tiled or striped."""
+"""TIFF in its dialects: OME, ImageJ, BigTIFF; planar, tiled or striped. What GDAL adds to it, GDAL reads."""
 
 import logging
 import math
-from functools import lru_cache, partial
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,58 +12,48 @@ import tifffile
 from tifffile import EXTRASAMPLE, PHOTOMETRIC, RESUNIT
 
 from segtool.errors import SegtoolError
-from segtool.io import geotags
+from segtool.io import names, segments, units
 from segtool.io.header import Geometry, Header, upright, upright_shape
-from segtool.io.lazy import Chunked, Raw, Whole
+from segtool.io.lazy import Whole
 
-MICRONS = {"pm": 1e-6, "Å": 1e-4, "nm": 1e-3, "µm": 1.0, "mm": 1e3, "cm": 1e4, "dm": 1e5, "m": 1e6, "in": 25400.0}
 UNITS_AN_INCH = {RESUNIT.INCH: 1, RESUNIT.CENTIMETER: 2.54, RESUNIT.MILLIMETER: 25.4, RESUNIT.MICROMETER: 25400}
+GDAL_TAGS = (33550, 33922, 34264, 34735, 42112, 42113, 50844)  # GeoTIFF's, GDAL's metadata and nodata, and RPCs
+SLIDE_PICTURES = ("thumbnail", "label", "macro")
 
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # it logs what it works around
 
 
-def _unit(name: str) -> str:
-    return "µm" if name.lower() in ("um", "micron", "microns", "\\u00b5m", "\u03bcm") else name.replace("\u212b", "Å")
+def _imagej_geometry(said: dict[str, Any], across: float, down: float) -> Geometry:
+    unit = said.get("unit", "pixel")
+    lengths = {"X": (1 / (across or 1), unit), "Y": (1 / (down or 1), said.get("yunit", unit))}
+    return units.sized(lengths | {"Z": (float(said.get("spacing", 1)), said.get("zunit", unit))})
 
 
-def _ome_size(document: str) -> tuple[float, ...] | None:
-    """In microns, along z, y and x."""
-    from xml.etree import ElementTree
-
-    pixels = next(e.attrib for e in ElementTree.fromstring(document).iter() if e.tag.endswith("Pixels"))
-    sizes = {
-        axis: float(pixels[key]) * MICRONS[unit]
-        for axis in "XYZ"
-        if (key := f"PhysicalSize{axis}") in pixels and (unit := _unit(pixels.get(f"{key}Unit", "µm"))) in MICRONS
-    }
-    return tuple(sizes.get(axis, sizes["X"]) for axis in "ZYX") if "X" in sizes else None
-
-
-def _geometry(file: Any, page: Any) -> Geometry:
-    geometry = Geometry(ome=file.is_ome)
-    geotags.read_tags(page, geometry)
+def _describe(file: Any, member: int, document: str | None, header: Header) -> None:
+    """Its pixel size and the names of its bands."""
+    page, geometry, said = file.series[member].keyframe, Geometry(), file.imagej_metadata or {}
     across, down = page.resolution if "XResolution" in page.tags else (0, 0)
+    if document:
+        from segtool.io import ome
+
+        for pixels in ome.images(document)[member : member + 1]:
+            geometry, header.band_names = ome.geometry(pixels), ome.channel_names(pixels)
+    if not geometry.size and {"unit", "spacing"} & said.keys():
+        geometry = _imagej_geometry(said, across, down)
+    if not document and said.get("channels") == said.get("images") and isinstance(said.get("Labels"), list):
+        header.band_names = tuple(said["Labels"])
     if min(across, down) > 0 and (inch := UNITS_AN_INCH.get(page.resolutionunit)):
         geometry.dpi = across * inch, down * inch
-    if geometry.size:
-        return geometry
-    if file.is_ome and (size := _ome_size(file.ome_metadata)):
-        geometry.size, geometry.unit = size, "µm"
-    elif file.is_imagej and {"unit", "spacing"} & file.imagej_metadata.keys():
-        y, x = 1 / (down or 1), 1 / (across or 1)
-        geometry.size = abs(float(file.imagej_metadata.get("spacing", 1))) or x, y, x
-        geometry.unit = _unit(str(file.imagej_metadata.get("unit", "pixel")))
-    return geometry
+    if units.is_for_printing(geometry):
+        geometry = Geometry(dpi=units.dots_an_inch(geometry))
+    header.geometry = replace(geometry, ome=file.is_ome)
 
 
-def embedded_geometry(stream: Any) -> Geometry:
-    with tifffile.TiffFile(stream) as file:
-        return _geometry(file, file.pages.first)
-
-
-def _decode(path: Path, members: list[int], samples: int, convert: str, orientation: int, y: int) -> np.ndarray:
+def _decode(
+    path: Path, document: str | None, members: list[int], samples: int, convert: str, orientation: int, y: int
+) -> np.ndarray:
     file: Any
-    with tifffile.TiffFile(path) as file:
+    with tifffile.TiffFile(path, omexml=document) as file:
         page, parts = file.series[members[0]].keyframe, [file.series[i].asarray(maxworkers=1) for i in members]
         pixels = np.stack(parts) if len(parts) > 1 else parts[0]
         if convert == "palette":
@@ -77,68 +68,6 @@ def _decode(path: Path, members: list[int], samples: int, convert: str, orientat
     return upright(pixels, orientation, y)
 
 
-def _hides_nan(page: Any) -> bool:
-    return bool(page.compression == tifffile.COMPRESSION.LERC and page.dtype.kind == "f")
-
-
-def _decode_lerc(decode: Any, data: bytes, segment: int) -> tuple[np.ndarray]:
-    """LERC keeps NaN in a mask, which tifffile drops."""
-    import imagecodecs
-
-    pixels, valid = decode(data, segment)[0], imagecodecs.lerc_decode(data, masks=True)[1]
-    return (pixels if valid is None else np.where(np.reshape(valid, (*pixels.shape[:3], -1)), pixels, np.nan),)
-
-
-@lru_cache(8)
-def _pages(path: Path, member: int, _version: int) -> tuple[Any, list[Any]]:
-    file: Any
-    with tifffile.TiffFile(path) as file:
-        series = file.series[member]
-        layout = [(page.dataoffsets, page.databytecounts) for page in series.pages]
-        if _hides_nan(series.keyframe):
-            return partial(_decode_lerc, series.keyframe.decode), layout
-        return partial(series.keyframe.decode, jpegtables=series.keyframe.jpegtables), layout
-
-
-def _decode_chunk(
-    path: Path,
-    member: int,
-    grid: tuple[int, ...],
-    chunk: tuple[int, ...],
-    y: int,
-    fill: np.ndarray,
-    place: tuple[int, ...],
-) -> np.ndarray:
-    decode, layout = _pages(path, member, path.stat().st_mtime_ns)
-    page, segment = divmod(int(np.ravel_multi_index(place, grid)), len(layout[0][0]))
-    offset, count = (column[segment] for column in layout[page])
-    if not count:  # GDAL leaves out tiles that hold only nodata
-        return np.broadcast_to(fill, chunk)
-    with path.open("rb") as file:
-        file.seek(offset)
-        pixels = decode(file.read(count), segment)[0]
-    return pixels.reshape(*chunk[:y], *pixels.shape[1:3], *chunk[y + 2 :])
-
-
-def _windowed(path: Path, file: Any, member: int, nodata: tuple[float, ...]) -> Raw | Chunked | None:
-    series = file.series[member]
-    page, shape, y = series.keyframe, series.shape, series.axes.index("Y")
-    if series.dataoffset is not None and page.is_memmappable:
-        return Raw(path, series.dataoffset, shape, series.dtype.newbyteorder(file.byteorder))
-    sides = (
-        (page.tilelength, page.tilewidth)
-        if page.is_tiled
-        else (min(page.rowsperstrip, page.imagelength), page.imagewidth)
-    )
-    chunk = (1,) * y + sides + shape[y + 2 :]
-    grid = tuple(-(-n // side) for n, side in zip(shape, chunk, strict=True))
-    if series.is_multifile or math.prod(grid) != len(series.pages) * len(page.dataoffsets):
-        return None
-    with np.errstate(all="ignore"):
-        fill = np.array(nodata[0] if nodata else 0).astype(series.dtype)
-    return Chunked(partial(_decode_chunk, path, member, grid, chunk, y, fill), shape, series.dtype, chunk)
-
-
 def _roles(axes: str, file: Any) -> str | None:
     """Scene axes from tifffile's. I and Q are pages that the file does not explain."""
     axes = axes.replace("I", "Z") if file.is_imagej and "Z" not in axes else axes
@@ -147,13 +76,9 @@ def _roles(axes: str, file: Any) -> str | None:
     return "".join("C" if axis in "CSE" else axis if axis in "ZYX" else "T" for axis in axes)
 
 
-def _refuse_truncated(file: Any, page: Any) -> None:
-    stored = sum(page.databytecounts)
-    beyond = any(
-        at + count > file.filehandle.size
-        for at, count in zip(page.dataoffsets, page.databytecounts, strict=False)
-        if count
-    )
+def _refuse_truncated(page: Any) -> None:
+    stored, size = sum(page.databytecounts), page.parent.filehandle.size
+    beyond = any(at + count > size for at, count in zip(page.dataoffsets, page.databytecounts, strict=False) if count)
     bits = page.size * np.min(page.bitspersample)
     short = page.compression == 1 and not page.is_subsampled and all(page.databytecounts) and 8 * stored < bits
     if beyond or short or len(page.dataoffsets) < math.prod(page.chunked):
@@ -173,55 +98,89 @@ def _conversion(file: Any, page: Any, indices: bool) -> str:
     return "invert" if page.photometric == PHOTOMETRIC.MINISWHITE and not (page.extrasamples or booleans) else ""
 
 
-def _mask(path: Path, file: Any, member: int) -> Any:
-    whole = Whole(partial(_decode, path, [member], -1, "", 1, 0), file.series[member].shape, np.dtype(bool))
-    return _windowed(path, file, member, ()) or whole
+def _images(file: Any) -> list[list[int]]:
+    """The series that make up each image. Outside OME, those of one shape are pages of a stack."""
+    found: dict[Any, list[int]] = {}
+    for place, series in enumerate(file.series):
+        if not (series.keyframe.is_reduced or series.keyframe.is_mask or series.name.lower() in SLIDE_PICTURES):
+            found.setdefault(place if file.is_ome else series.shape, []).append(place)
+    return list(found.values()) or [[0]]
 
 
-def external_mask(path: Path) -> Any:
-    """GDAL's .msk file."""
-    with tifffile.TiffFile(path) as file:
-        return _mask(path, file, 0)
+def _pixels(path: Path, file: Any, document: str | None, members: list[int], convert: str, orientation: int) -> Header:
+    series = file.series[members[0]]
+    page, shape, axes, dtype = series.keyframe, series.shape, series.axes, series.dtype
+    if len(members) > 1:
+        shape, axes = (len(members), *shape), "Q" + axes
+    samples, y = axes.find("S"), max(axes.find("Y"), 0)
+    if convert == "palette":
+        shape, axes, dtype = (*shape, 3), axes + "S", np.dtype("u2")
+    elif convert == "cmyk":
+        shape, dtype = (*shape[:samples], 3, *shape[samples + 1 :]), np.dtype("f4")
+    decode = partial(_decode, path, document, members, samples, convert, orientation, y)
+    header = Header("TIFF", Whole(decode, upright_shape(shape, orientation, y), dtype), _roles(axes, file))
+    header.lossy = page.compression == tifffile.COMPRESSION.JPEG
+    guessed = file.is_shaped and axes[-1] != "S"  # tifffile takes any three or four leading planes for colour
+    header.colour = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) and not guessed
+    if not convert and page.photometric == PHOTOMETRIC.PALETTE:
+        header.palette = np.column_stack([page.colormap.T >> 8, np.full(page.colormap.shape[1], 255)])
+    if not convert and orientation == 1 and len(members) == 1 and not document:
+        header.windowed = segments.windowed(path, file, members[0])
+    if page.extrasamples[-1:] in ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,)) and not guessed:
+        header.alpha = dtype.kind == "u" or not file.is_shaped
+    header.alpha_by_default = file.is_shaped or file.is_ome
+    return header
 
 
-def read_header(path: Path, indices: bool) -> Header:
+def _through_gdal(path: Path, file: Any, member: int) -> Header | None:
+    """None for a plain file, which must not wait for rasterio to load."""
+    page = file.series[member].keyframe
+    tagged = any(code in page.tags for code in GDAL_TAGS) or page.compression == tifffile.COMPRESSION.LERC
+    masked = any(series.keyframe.is_mask for series in file.series)
+    if page.shape != file.pages.first.shape or not (tagged or masked or names.sidecars(path, *names.READ_BY_GDAL)):
+        return None
+    from segtool.io import gdal
+
+    return gdal.read_header(path)
+
+
+def _merged(own: Header, mapped: Header, flat: bool) -> Header:
+    """GDAL sees only the first page, and knows nothing of microscopes."""
+    geometry = mapped.geometry if mapped.geometry.georeferenced else own.geometry
+    shared: dict[str, Any] = {"geometry": geometry, "band_names": mapped.band_names or own.band_names}
+    if flat:
+        return replace(mapped, alpha=own.alpha, alpha_by_default=own.alpha_by_default, **shared)
+    scaling = mapped.scaling and mapped.scaling.pick([0])
+    return replace(own, nodata=mapped.nodata, mask=mapped.mask, scaling=scaling, **shared)
+
+
+def _read(path: Path, file: Any, indices: bool, series: int, document: str | None) -> Header:
+    members = (images := _images(file))[series]
+    first, mapped = file.series[members[0]], _through_gdal(path, file, members[0])
+    page, convert = first.keyframe, _conversion(file, first.keyframe, indices)
+    _refuse_truncated(page)
+    orientation = 1 if mapped and mapped.geometry.georeferenced else int(page.tags.valueof("Orientation", 1))
+    header = _pixels(path, file, document, members, convert, orientation)
+    _describe(file, members[0], document or file.ome_metadata, header)
+    if mapped:
+        one_page = len(members) == len(first.pages) == 1 and set(header.axes or "?") <= set("CYX")
+        header = _merged(header, mapped, one_page and orientation == 1 and convert in ("", "palette"))
+    if page.photometric != PHOTOMETRIC.PALETTE or not (indices or convert == "palette"):
+        header.palette = None
+    return replace(header, series=len(images))
+
+
+def read_header(path: Path, indices: bool, series: int) -> Header:
     file: Any
     with tifffile.TiffFile(path) as file:
-        _refuse_truncated(file, file.pages.first)
-        first = next((i for i, series in enumerate(file.series) if not series.keyframe.is_reduced), 0)
-        series = file.series[first]
-        if first:
-            _refuse_truncated(file, series.keyframe)
-        page, shape, axes, dtype = series.keyframe, series.shape, series.axes, series.dtype
-        masks = [i for i, other in enumerate(file.series) if i != first and other.keyframe.is_mask]
-        members = [i for i, other in enumerate(file.series) if other.shape == shape and i not in masks]
-        if len(members) > 1:
-            shape, axes = (len(members), *shape), ("R" if file.is_ome else "Q") + axes
-        geometry, convert = _geometry(file, page), _conversion(file, page, indices)
-        orientation = 1 if geometry.geotags else int(page.tags.valueof("Orientation", 1))
-        samples, y = axes.find("S"), max(axes.find("Y"), 0)
-        if convert == "palette":
-            shape, axes, dtype = (*shape, 3), axes + "S", np.dtype("u2")
-        elif convert == "cmyk":
-            shape, dtype = (*shape[:samples], 3, *shape[samples + 1 :]), np.dtype("f4")
-        decode = partial(_decode, path, members, samples, convert, orientation, y)
-        header = Header("TIFF", Whole(decode, upright_shape(shape, orientation, y), dtype), _roles(axes, file))
-        header.geometry, header.lossy = geometry, page.compression == tifffile.COMPRESSION.JPEG
-        # tifffile takes any three or four leading planes for colour.
-        guessed = file.is_shaped and axes[-1] != "S"
-        header.colour = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) and not guessed
-        text = str(page.tags.valueof(geotags.GDAL_NODATA, "")).strip().replace(",", ".")
-        header.nodata = (float(text),) if text and not math.isnan(float(text)) else ()
-        if indices and page.photometric == PHOTOMETRIC.PALETTE:
-            header.palette = np.column_stack([page.colormap.T >> 8, np.full(page.colormap.shape[1], 255)])
-        if not convert and orientation == 1 and len(members) == 1:
-            header.windowed = _windowed(path, file, first, header.nodata)
-        if header.windowed and _hides_nan(page):
-            header.array = Whole(partial(header.windowed.__getitem__, (slice(None),) * len(shape)), shape, dtype)
-        if page.extrasamples[-1:] in ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,)) and not guessed:
-            header.alpha = dtype.kind == "u" or not file.is_shaped
-        if masks and file.series[masks[0]].shape == shape[y : y + 2] and orientation == 1:
-            header.mask = _mask(path, file, masks[0])
-        if others := sum(i not in members + masks and not s.keyframe.is_reduced for i, s in enumerate(file.series)):
-            header.notes.append(f"only its first image is read; it holds {others} more of other sizes")
-    return header
+        _refuse_truncated(file.pages.first)
+        if not file.is_ome:
+            return _read(path, file, indices, series, None)
+        from segtool.io import ome
+
+        if not (found := ome.companion(path, file.ome_metadata)):
+            others = ome.siblings(path, file.ome_metadata)
+            return replace(_read(path, file, indices, series, None), files=others)
+    others = tuple(dict.fromkeys((found[0], *ome.siblings(path, found[1]))))
+    with tifffile.TiffFile(path, omexml=found[1]) as file:
+        return replace(_read(path, file, indices, series, found[1]), files=others)

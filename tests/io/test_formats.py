@@ -41,7 +41,8 @@ def test_colour_pictures_are_read_exactly(name):
 @pytest.mark.parametrize("encode", [imagecodecs.png_encode, imagecodecs.jpeg2k_encode])
 def test_sixteen_bits_survive(bands, encode):
     Path("a.png").write_bytes(encode(np.ascontiguousarray(DEEP[..., :bands]).squeeze()))
-    np.testing.assert_array_equal(pixels("a.png")[0], DEEP[..., : 1 if bands < 3 else 3])
+    opacity = encode is imagecodecs.png_encode and bands in (2, 4)  # in JPEG 2000, so varied a band is data
+    np.testing.assert_array_equal(pixels("a.png")[0], DEEP[..., : bands - opacity])
 
 
 def test_sixteen_bit_pnm():

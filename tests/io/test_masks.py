@@ -59,7 +59,7 @@ def test_masks_leave_out_their_zeros(cli, name):
 
 def test_a_partner_of_another_place_is_refused(cli):
     raster("a.tif", grey(TRUTH)), raster("m.tif", INSIDE.astype(np.uint8), Affine(10, 0, 7000, 0, -10, 9000))
-    assert "another place" in cli("wavelet-em a.tif -k 2 --mask m.tif", status=1)
+    assert "does not overlap" in cli("wavelet-em a.tif -k 2 --mask m.tif", status=1)
 
 
 @pytest.mark.parametrize("same_grid", [True, False])

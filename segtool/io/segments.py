@@ -1,0 +1,49 @@
+"""Reading a TIFF by window, from its tiles or strips."""
+
+import math
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+
+from segtool.io.lazy import Chunked, Raw
+
+
+@lru_cache(256)
+def _pages(path: Path, member: int, _version: int) -> tuple[Any, list[Any]]:
+    file: Any
+    with tifffile.TiffFile(path) as file:
+        series = file.series[member]
+        layout = [(page.dataoffsets, page.databytecounts) for page in series.pages]
+        return partial(series.keyframe.decode, jpegtables=series.keyframe.jpegtables), layout
+
+
+def _decode_chunk(
+    path: Path, member: int, grid: tuple[int, ...], chunk: tuple[int, ...], y: int, place: tuple[int, ...]
+) -> np.ndarray:
+    decode, layout = _pages(path, member, path.stat().st_mtime_ns)
+    page, segment = divmod(int(np.ravel_multi_index(place, grid)), len(layout[0][0]))
+    offset, count = (column[segment] for column in layout[page])
+    if not count:  # a sparse file leaves out empty tiles
+        return np.zeros(chunk, np.uint8)
+    with path.open("rb") as file:
+        file.seek(offset)
+        pixels = decode(file.read(count), segment)[0]
+    return pixels.reshape(*chunk[:y], *pixels.shape[1:3], *chunk[y + 2 :])
+
+
+def windowed(path: Path, file: Any, member: int) -> Raw | Chunked | None:
+    series = file.series[member]
+    page, shape, y = series.keyframe, series.shape, series.axes.index("Y")
+    if series.is_multifile:
+        return None
+    if series.dataoffset is not None and page.is_memmappable:
+        return Raw(path, series.dataoffset, shape, series.dtype.newbyteorder(file.byteorder))
+    strip = min(page.rowsperstrip, page.imagelength), page.imagewidth
+    chunk = (1,) * y + ((page.tilelength, page.tilewidth) if page.is_tiled else strip) + shape[y + 2 :]
+    grid = tuple(-(-n // side) for n, side in zip(shape, chunk, strict=True))
+    if math.prod(grid) != len(series.pages) * len(page.dataoffsets):
+        return None
+    return Chunked(partial(_decode_chunk, path, member, grid, chunk, y), shape, series.dtype, chunk)
