@@ -40,7 +40,9 @@ def _group_names(jobs: Sequence[Job], groups: Any) -> list[str]:
         raise UsageError("groups must be image, folder or a CSV file")
     from segtool.io.groups import read_groups
 
-    return read_groups(groups, [job.source for job in jobs])
+    files = list(dict.fromkeys(job.source for job in jobs))  # one file may hold several images
+    group_of = dict(zip(files, read_groups(groups, files), strict=True))
+    return [group_of[job.source] for job in jobs]
 
 
 def _examine(settings: Settings, job: Job) -> Outcome | tuple[Job, str]:

@@ -4,8 +4,8 @@ import csv
 import io
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -19,17 +19,20 @@ FILE_HEADINGS = ("file", "image", "path", "name")
 Table = list[tuple[int, list[str]]]  # each row with its line number
 
 
+def _fold(text: str) -> str:
+    """Also blind to no-break spaces and full-width letters, which pasting brings in."""
+    return names.fold(unicodedata.normalize("NFKC", text))
+
+
 def _tails(path: Path) -> list[str]:
     """Every way that a row might name the file: its last few folders, with or without its extension."""
     return [
-        names.fold("/".join(form.parts[-depth:]))
-        for form in (path, names.stem(path))
-        for depth in range(1, len(path.parts))
+        _fold("/".join(form.parts[-depth:])) for form in (path, names.stem(path)) for depth in range(1, len(path.parts))
     ]
 
 
 def _key(cell: str) -> str:
-    return names.fold("/".join(part for part in cell.replace("\\", "/").split("/") if part not in ("", ".", "..")))
+    return _fold("/".join(part for part in cell.replace("\\", "/").split("/") if part not in ("", ".", "..")))
 
 
 def _shortened(cell: str) -> list[str]:
@@ -46,7 +49,7 @@ def _rows(text: str, delimiter: str) -> Table:
 
 def _headed(above: list[list[str]], columns: Sequence[int], headings: Sequence[str]) -> int | None:
     """The column under the first of `headings`; failing that, under one that begins or ends with such a word."""
-    cells = [(i, names.fold(row[i]).strip("#: ")) for row in above for i in columns if i < len(row)]
+    cells = [(i, _fold(row[i]).strip("#: ")) for row in above for i in columns if i < len(row)]
     for pattern in ("{}s?([ _-]?(name|id))?", r"{}(?![ _-]?(size|count|path|file)).*|.*[ _-]{}"):
         for word in headings:
             for i, cell in cells:
@@ -64,7 +67,7 @@ def _group_column(path: Path, rows: list[list[str]], above: list[list[str]], col
     raise UsageError(f"{path}: cannot tell which column is the category; head it `group`")
 
 
-def _readings(path: Path) -> list[Table]:
+def _readings(path: Path) -> Iterator[Table]:
     """The file's rows under each separator."""
     try:
         with path.open("rb") as file:
@@ -72,7 +75,7 @@ def _readings(path: Path) -> list[Table]:
         if len(content) > MAX_BYTES:
             raise UsageError(f"{path}: larger than the {MAX_BYTES >> 20} MiB that a table of groups may be")
         text = str(from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best() or "")
-        return [_rows(text, delimiter) for delimiter in ",;\t| "]
+        yield from (_rows(text, delimiter) for delimiter in ",;\t| " if delimiter in text)
     except (OSError, csv.Error) as error:
         cause = getattr(error, "strerror", error)
         raise UsageError(f"{path}: {cause}; --groups takes image, folder or a CSV file") from None
@@ -99,7 +102,11 @@ def read_groups(path: Path, files: Sequence[Path]) -> list[str]:
         cells = {_key(row[column]) for _, row in named}
         return len(cells), _headed(above, [column], FILE_HEADINGS) is not None, any("." in cell for cell in cells)
 
-    options = [(table, i) for table in _readings(path) for i in range(max((len(r) for _, r in table[:200]), default=0))]
+    def likely_columns(table: Table) -> list[int]:
+        hits = Counter(i for _, row in table for i, cell in enumerate(row) if cell and owned(cell))
+        return sorted(i for i, _ in hits.most_common(8))
+
+    options = ((table, i) for table in _readings(path) for i in likely_columns(table))
     table, column = max(options, key=merit, default=([], 0))
     rows, above = split(table, column)
     if not rows:
@@ -122,7 +129,7 @@ def read_groups(path: Path, files: Sequence[Path]) -> list[str]:
             )
         if at >= len(row) or not row[at]:
             raise UsageError(f"{path}, line {line}: '{row[column]}' has no category; fill it in")
-        group = spellings.setdefault(names.fold(unicodedata.normalize("NFKC", row[at])).rstrip("."), row[at])
+        group = spellings.setdefault(_fold(row[at]).rstrip("."), row[at])
         if found.setdefault(matches[0], group) != group:
             raise UsageError(
                 f"{path}, line {line}: '{row[column]}' is in both {found[matches[0]]} and {group}; keep one"

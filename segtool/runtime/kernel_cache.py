@@ -1,7 +1,7 @@
 """All that rests on numba's private classes. If they change, `jit` does without this file.
 
-The public cache loads the whole compiler to read one kernel, which adds two fifths to a small run; lets a truncated file
-or a full disk end the run; and misses edits to a helper in another file.
+The public cache loads the whole compiler to read one kernel, which adds two fifths to a small run; lets a truncated
+file or a full disk end the run; and misses edits to a helper in another file.
 """
 
 import contextlib

@@ -1,7 +1,9 @@
 """Settings as YAML: config files, --set and --print-config."""
 
 import io
+import itertools
 import re
+import warnings
 from collections.abc import Mapping
 from datetime import date
 from functools import cache
@@ -47,7 +49,7 @@ def _expanded_size(node: Any, sizes: dict[int, int], depth: int = 0) -> int:
     if depth > MAX_DEPTH:
         raise UsageError(f"it nests more than {MAX_DEPTH} deep; write the settings out")
     if id(node) not in sizes:
-        children = [] if node.id == "scalar" else node.value if node.id == "sequence" else sum(node.value, ())
+        children = [] if node.id == "scalar" else node.value if node.id == "sequence" else itertools.chain(*node.value)
         sizes[id(node)] = 1 + sum(_expanded_size(child, sizes, depth + 1) for child in children)
     if sizes[id(node)] > MAX_VALUES:
         raise UsageError(f"it expands to more than {MAX_VALUES:,} values; write the settings out")
@@ -55,12 +57,12 @@ def _expanded_size(node: Any, sizes: dict[int, int], depth: int = 0) -> int:
 
 
 def parse(text: bytes | str) -> Any:
-    from ruamel.yaml import YAMLError
     from ruamel.yaml.reader import ReaderError
 
     try:
         yaml = _yaml()
-        documents = [node for node in yaml.compose_all(text) if node.value != ""]
+        with warnings.catch_warnings(action="ignore"):  # an anchor defined twice is valid YAML
+            documents = [node for node in yaml.compose_all(text) if node.value != ""]
         if len(documents) > 1:
             raise UsageError("it holds several YAML documents; keep one")
         for node in documents:
@@ -71,9 +73,9 @@ def parse(text: bytes | str) -> Any:
         raise UsageError(f"it nests more than {MAX_DEPTH} deep; write the settings out") from None
     except UsageError:
         raise
-    except (YAMLError, ValueError, TypeError) as error:
+    except Exception as error:  # a value that belies its tag can raise nearly anything
         mark = getattr(error, "problem_mark", None)
-        cause = getattr(error, "problem", None) or str(error).splitlines()[0]
+        cause = getattr(error, "problem", None) or str(error).partition("\n")[0][:200]
         hint = "; indent with spaces, not tabs" if "\\t" in cause else ""
         hint = "; save it as UTF-8" if isinstance(error, ReaderError) else hint
         raise UsageError(f"not valid YAML{f' at line {mark.line + 1}' if mark else ''}: {cause}{hint}") from None
@@ -85,6 +87,8 @@ def load(command: str, path: Path) -> dict[str, Any]:
             text = file.read(MAX_BYTES + 1)
         if len(text) > MAX_BYTES:
             raise UsageError(f"larger than the {MAX_BYTES >> 20} MiB that a config may be; is it the right file?")
+        if text.count(b",") + text.count(b"- ") + 2 * text.count(b": ") > MAX_VALUES:  # parsing it takes minutes
+            raise UsageError(f"it holds more than the {MAX_VALUES:,} values that a config may; use a model file")
         given = parse(re.sub(rb":(\xc2\xa0|\t+(?!\0))", b": ", text))  # a tab, or a no-break space from a web page
         if given is not None and not isinstance(given, Mapping):
             raise UsageError("a config is lines of `key: value`; see --print-config")

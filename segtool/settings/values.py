@@ -28,9 +28,10 @@ def band_values(value: Any) -> list[Any]:
 
 
 def path(value: Any) -> Path:
-    if value == "":
+    name = os.fsencode(str(value) if type(value) in (int, float) else value)
+    if not name or b"\0" in name:
         raise ValueError
-    return Path(os.path.expanduser(str(value) if type(value) in (int, float) else value))
+    return Path(os.path.expanduser(os.fsdecode(name)))
 
 
 def _source(value: Any) -> Any:
