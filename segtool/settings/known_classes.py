@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any
 
 from segtool.errors import UsageError
-from segtool.settings.declare import LARGEST, Kind, kind_of, listed, record, within
+from segtool.settings.declare import Kind, kind_of, listed, record, within
 from segtool.settings.values import COLOUR, EACH_BAND, MAX_CLASSES, MAX_ID, POSITIVE, SOME, AboveZero, band_values
 
 
@@ -15,7 +15,8 @@ def _matrix(value: Any) -> tuple[tuple[float, ...], ...]:
     return rows
 
 
-_MEASURED = ("pixels", "area")  # a report's classes hold these too, and must be usable as they stand
+# A report's classes hold these too, and must be usable as they stand.
+_MEASURED = ("pixels", "area", "objects", "frame_pixels", "frame_areas", "frame_objects")
 _KEYS = {
     "name": Kind(str, "text", "", lambda value: value if isinstance(value, list | Mapping) else str(value)),
     "mean": EACH_BAND,
@@ -25,7 +26,7 @@ _KEYS = {
     "id": kind_of(Annotated[int, within(1, MAX_ID)]),
     "colour": COLOUR,
     "source": Kind(int | str, "a label value", ""),
-} | dict.fromkeys(_MEASURED, kind_of(Annotated[float, within(0, LARGEST)]))
+} | dict.fromkeys(_MEASURED, Kind(Any, "", ""))
 
 
 def _known_class(value: Any) -> dict[str, Any]:
