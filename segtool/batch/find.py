@@ -4,7 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,16 +14,18 @@ from segtool.io.names import fold
 from segtool.io.stamp import read_stamp
 
 PARTNER_WORDS = re.compile(r"[-_. ](masks?|labels?|gt|truth|seg|strokes|scribbles|scores|probs|probabilities)$")
+DRAWN = ("--labels", "--mask", "truth")  # these may be shapes
 
 
 class Found(NamedTuple):
     path: Path
     name: Path  # within the folder that was given, less the extension
     source: Path | None = None  # for a result, the image that it was made from
+    files: tuple[Path, ...] = ()  # of a stack
 
     @property
     def related(self) -> list[Path]:
-        return [path.resolve() for path in (self.path, self.source) if path]
+        return [path.resolve() for path in (self.path, self.source, *self.files) if path]
 
 
 def _is_own_output(path: Path) -> bool:
@@ -82,16 +84,20 @@ def suffix_starts(name: str) -> list[int]:
     return [match.start() for match in re.finditer(r"[-_. ]+(?=[^\W\d_][^/]*$)", name) if match.start()]
 
 
+def _may_be_partner(path: Path, drawings: bool) -> bool:
+    if path.name.endswith(tuple(f".{ending}" for ending in (endings.OVERLAY, *endings.POLYGONS))):
+        return False
+    return names.is_image(path) or (drawings and names.is_drawing(path))
+
+
 class Partners:
     """The files of a folder, indexed by the input names that each could belong to."""
 
     def __init__(self, folder: Path, option: str) -> None:
         self.folder, self.option = folder, option
         self.by_name: dict[str, list[tuple[str, Path]]] = defaultdict(list)
-        for path in walk(folder):
+        for path in walk(folder, partial(_may_be_partner, drawings=option in DRAWN)):
             name = names.stem(path.relative_to(folder))
-            if path.name.endswith(f".{endings.OVERLAY}"):
-                continue
             whole = name.as_posix()
             for end in (len(whole), *suffix_starts(whole)):
                 self.by_name[fold(whole[:end])].append((whole[end:], path))
@@ -100,30 +106,42 @@ class Partners:
         """`others` holds the folded stems of the images beside it; a file goes to the longest that fits it."""
         name, parents = entry.name, entry.path.resolve().parts[: -len(entry.name.parts)]
 
+        related = set(entry.related)
+
         def fits(suffix: str, path: Path) -> bool:
             longer = (fold(name.name + suffix[: word.end()]) for word in re.finditer(r"[^\W_]+", suffix))
             misfit = suffix.endswith(".labels" if self.option == "--scores" else ".probs")
-            return not misfit and path.resolve() not in entry.related and not any(each in others for each in longer)
+            return not misfit and path.resolve() not in related and not any(each in others for each in longer)
 
         # A file given by itself finds its partner under its own folders' names too; an OME-TIFF, without its `.ome`.
         depths = range(min(len(parents) - 1, 4), -1, -1)
         keys = [Path(*parents[len(parents) - depth :], name).as_posix() for depth in depths]
-        for key in (*keys, name.as_posix().removesuffix(".ome")):
+        for key in (*keys, re.sub(r"\.ome(?=(\.s\d+)?$)", "", name.as_posix())):
             if listed := [pair for pair in self.by_name.get(fold(key), []) if fits(*pair)]:
                 listed = [(suffix, path) for suffix, path in listed if not _is_own_output(path)] or listed
                 listed = [(suffix, path) for suffix, path in listed if path.name.startswith(name.name)] or listed
                 return [path for suffix, path in listed if not suffix] or [path for _, path in listed]
         return []
 
-    def of(self, entry: Found, others: Collection[str]) -> Path:
+    def all_of(self, entry: Found, others: Collection[str]) -> tuple[Path, ...]:
+        """Several, if they could be one mask for each class."""
         paths = self.candidates(entry, others)
         if not paths:
-            raise UsageError(
-                f"{entry.path}: no {self.option} file for it; add one such as {self.folder / entry.name}.png"
-            )
-        if len(paths) > 1:
-            raise UsageError(f"{entry.path}: both {paths[0]} and {paths[1]} could be its {self.option} file; keep one")
+            example = f"add one such as {self.folder / entry.name}.png"
+            other_way = "; or learn from the images that have one with `segtool train`, and apply that with --model"
+            raise UsageError(f"{entry.path}: no {self.option} file for it; {example}" + other_way * (self.option == "--labels"))
+        masks = len({names.stem(path) for path in paths}) == len(paths) and all(map(names.is_image, paths))
+        if len(paths) > 1 and not (masks and self.option in ("--labels", "truth")):
+            raise self._doubt(entry, paths)
+        return tuple(paths)
+
+    def of(self, entry: Found, others: Collection[str]) -> Path:
+        if len(paths := self.all_of(entry, others)) > 1:
+            raise self._doubt(entry, paths)
         return paths[0]
+
+    def _doubt(self, entry: Found, paths: Sequence[Path]) -> UsageError:
+        return UsageError(f"{entry.path}: both {paths[0]} and {paths[1]} could be its {self.option} file; keep one")
 
 
 def without_partners(inputs: list[Found], folders: Sequence[Path]) -> list[Found]:
@@ -146,19 +164,3 @@ def stems_by_folder(entries: Sequence[Found]) -> dict[Path, set[str]]:
     for entry in entries:
         stems[entry.path.parent].add(fold(entry.name.name))
     return stems
-
-
-def pair(inputs: list[Found], source: Path | None, option: str) -> list[Path | None]:
-    if source is None or not is_folder(source):
-        return [source] * len(inputs)
-    partners, given = Partners(source, option), stems_by_folder(inputs)
-
-    @cache
-    def beside(folder: Path) -> set[str]:
-        """A file pairs alike by itself and with its folder, so the images that were not given count too."""
-        if folder.resolve().is_relative_to(source.resolve()):  # there, the rest may be the partners
-            return given[folder]
-        stems = (fold(names.stem(path).name) for path in folder.iterdir() if names.is_image(path))
-        return given[folder] | {stem for stem in stems if not PARTNER_WORDS.search(stem)}
-
-    return [partners.of(entry, beside(entry.path.parent)) for entry in inputs]

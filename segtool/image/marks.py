@@ -1,23 +1,22 @@
 """A user's labels: index maps and painted strokes, turned into classes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from segtool.errors import SegtoolError, UsageError
-from segtool.image.blends import BLEND, erase_rims, true_paints
+from segtool.image import grounds
+from segtool.image.blends import BLEND
 from segtool.image.classes import Class
+from segtool.image.paints import BLANK, blank_paints, codes_of, histogram, is_grey, without_blends
 from segtool.image.scene import Scene
 from segtool.image.tiles import Window
+from segtool.settings.text import fold, natural
 from segtool.settings.values import MAX_CLASSES, MAX_ID
 
-BLANK = -1  # blends and transparent pixels
-MAX_DISTINCT = 20_000
 SMALL_IDS = 32  # an index map whose values all lie below this was not painted with a soft brush
-WHITE_GROUND = 0.75
-OFF_WHITE = 20
-FEWEST_LOSSY_PIXELS = 8
+GROUND, OBJECT = "background", "object"
 
 
 @dataclass
@@ -34,6 +33,14 @@ class Marks:
     coarse: bool = False
     indices: np.ndarray | None = None  # each code's class, or the number of classes for none
     name: str = "labels"  # for messages
+    classes: int = 0
+    frame: int | None = None  # the only one that they lie on
+    drawn: bool = False  # every key is a class, even 0
+    names: dict[int, str] = field(default_factory=dict)  # if its classes go by name
+    tints: dict[int, str] = field(default_factory=dict)  # the colours that shapes were drawn in
+    objects: bool = False  # its keys number objects
+    white_unclear: bool = False  # its white may be a class as well as the ground
+    notes: list[str] = field(default_factory=list)
 
     @property
     def keys(self) -> np.ndarray:
@@ -42,11 +49,11 @@ class Marks:
     @property
     def colours(self) -> dict[int, str]:
         shown = zip(self.keys.tolist(), self.paints.tolist(), strict=True) if self.painted or self.palette else ()
-        return {key: f"#{paint:06x}" for key, paint in shown if key != BLANK}
+        return {key: f"#{paint:06x}" for key, paint in shown if key != BLANK} | self.tints
 
     def ignored(self, unlabelled: int | str | None) -> int:
         """The key that means no label."""
-        if unlabelled == "none":
+        if unlabelled == "none" or self.names or (self.drawn and unlabelled is None):
             return BLANK
         if isinstance(unlabelled, str):
             return int(next(iter(self.keys[self.paints == int(unlabelled[1:], 16)]), BLANK))
@@ -57,91 +64,35 @@ class Marks:
     def read(self, window: Window) -> np.ndarray:
         """Each pixel's class index; one past the last where it has none."""
         assert self.indices is not None
-        return self.indices[np.searchsorted(self.codes, _codes(self.scene, self.scene.shared(window), self.coarse))]
+        if self.frame not in (None, window.frame):
+            return np.full(window.shape, self.classes, self.indices.dtype)
+        return self.indices[self.places(window)]
+
+    def places(self, window: Window) -> np.ndarray:
+        """Among the codes."""
+        return np.searchsorted(self.codes, codes_of(self.scene, self.scene.shared(window), self.coarse))
+
+    def merge_objects(self, unlabelled: int | str | None) -> None:
+        """Leave two keys, for the ground and for any object."""
+        if self.names:
+            return
+        keys, ground = self.keys, self.ignored(None)
+        skipped = (keys == BLANK) | ((keys == self.ignored(unlabelled)) & (keys != ground))
+        clear = (np.arange(len(keys)) == self.ground) & (ground == BLANK) & (self.codes >= 0)
+        self.numbers = np.where(clear, 0, np.where(skipped, BLANK, keys != ground))
+        self.painted, self.palette, self.tints, self.names = False, False, {}, {0: GROUND, 1: OBJECT}
 
 
-def _codes(scene: Scene, window: Window, coarse: bool) -> np.ndarray:
-    """One integer for each pixel: its index, or its colour as 0xAARRGGBB with 0 for transparent."""
-    stored = scene.stored(window)
-    if len(stored) == 1 and not coarse:
-        if stored.dtype.kind != "f":
-            return stored[0].astype(np.int64)
-        values = np.where(np.isfinite(stored[0]), stored[0], BLANK)
-        if (values != np.rint(values)).any():
-            raise SegtoolError("labels must be whole numbers; for probabilities use --scores")
-        return values.astype(np.int64)
-    if scene.bands not in (1, 3):
-        raise SegtoolError(f"labels have {scene.bands} bands; save an index map or an RGB picture")
-    top = float(stored.max()) if stored.dtype.kind == "f" or stored.dtype == bool else 255
-    stored = stored >> 8 if stored.dtype == np.uint16 else stored * 255.0 if top <= 1 else stored
-    channels = stored.astype(np.int64)
-    if coarse:  # JPEG scatters each paint over many near colours
-        channels = (channels + 8) // 17 * 17
-    red, green, blue = np.broadcast_to(channels[: scene.bands], (3, *window.shape))
-    opacity = channels[-1] if scene.alpha else 255
-    return np.where(opacity > 0, opacity << 24 | red << 16 | green << 8 | blue, 0)
-
-
-def _blank(rgba: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Which values are the unpainted canvas: transparent, or else white or black."""
-    rgb, grey = rgba[:, :3].astype(np.int64), _is_grey(rgba)
-    # Paper and dark themes are a little off, where the values are colours and not ids.
-    slack = np.where((np.arange(len(rgb)) == counts.argmax()) & (not grey), OFF_WHITE, 0)
-    clear, black, white = rgba[:, 3] == 0, *(np.abs(rgb - level).max(axis=1) <= slack for level in (0, 255))
-    mostly_white = counts @ white >= WHITE_GROUND * counts.sum() and len(counts) > 2
-    return clear if clear.any() else white if mostly_white or (not grey and counts @ white > counts @ black) else black
-
-
-def _is_grey(rgba: np.ndarray) -> bool:
-    return bool((rgba[:, :3] == rgba[:, :1]).all())
-
-
-def _histogram(scene: Scene, lossy: bool) -> tuple[np.ndarray, np.ndarray]:
-    found = [np.unique(_codes(scene, block, lossy), return_counts=True) for block in scene.blocks()]
-    codes, place = np.unique(np.concatenate([values for values, _ in found]), return_inverse=True)
-    if len(codes) > MAX_DISTINCT:
-        raise SegtoolError(f"the labels hold {len(codes):,} distinct values; paint strokes on a blank layer")
-    return codes, np.bincount(place, np.concatenate([tally for _, tally in found]))
-
-
-def _without_blends(
-    scene: Scene, codes: np.ndarray, rgba: np.ndarray, ground: int, lossy: bool
-) -> tuple[np.ndarray, Scene | None]:
-    """The code that each code stands for, or BLEND; and if any is a blend, every pixel's place among the codes."""
-    paints = np.column_stack([rgba[:, :3] * rgba[:, 3:].astype(float) / 255, rgba[:, 3]])
-    frames = [np.searchsorted(codes, _codes(scene, w, lossy)).astype(np.int16) for w in scene.frame_windows()]
-    index = np.concatenate(frames)
-    owner = true_paints(index, paints, ground, lossy)
-    if (owner != BLEND).all():
-        return owner, None
-    erase_rims(index, owner, paints, ground, FEWEST_LOSSY_PIXELS if lossy else 1)
-    return owner, Scene(index.reshape(scene.grid), "TZYX")
-
-
-def read_marks(scene: Scene, palette: np.ndarray | None = None, lossy: bool = False) -> Marks:
-    """`palette` is (N, 4) RGBA for an image of indices."""
-    codes, counts = _histogram(scene, lossy)
-    indexed = scene.bands + scene.alpha == 1 and not lossy
-    rgba = np.column_stack([codes >> 16 & 255, codes >> 8 & 255, codes & 255, codes >> 24])
-    if indexed:
-        rgba = np.column_stack([codes] * 3 + [np.full(len(codes), 255)]) if palette is None else palette[codes]
-    blank = _blank(rgba, counts)
-    ground = int((counts * blank).argmax()) if blank.any() else None
-    owner, cleaned = np.arange(len(codes)), None
-    exact = indexed and palette is None and not SMALL_IDS <= codes.max() <= 255
-    if ground is not None and not exact and len(codes) > 2:
-        owner, cleaned = _without_blends(scene, codes, rgba, ground, lossy)
-
-    nothing = (owner == BLEND) | (rgba[:, 3] == 0) | (np.isin(codes, scene.nodata) & indexed)
-    numbers = np.where(nothing, BLANK, (rgba[:, 0] if palette is None else codes)[owner])
-    paints = np.where(nothing, BLANK, (rgba[:, :3].astype(np.int64) @ [1 << 16, 1 << 8, 1])[owner])
-    if palette is None:
-        painted = not _is_grey(rgba) or (scene.alpha and not rgba[:, 3].all() and {0, 255} <= set(numbers))
-    else:  # a palette's indices are the ids, unless an editor packed painted strokes into it
-        painted = bool(cleaned or (not blank[codes == 0].any() and counts @ blank > counts.sum() / 2))
-    if cleaned:
-        scene, codes, lossy = cleaned, np.arange(len(codes)), False
-    return Marks(scene, codes, numbers, paints, ground, painted, palette is not None, lossy)
+def label_frame(labels: Scene, image: Scene, asked: int | str | None) -> int | None:
+    """The frame that the labels were drawn on, or None for all. Things move, so this is never guessed."""
+    if image.frames == 1 or asked == "all" or (asked is None and labels.frames > 1):
+        return None
+    if not isinstance(asked, int) or asked > image.frames:
+        raise SegtoolError(
+            f"the image has {image.frames} frames; give --label-frame N, from 1, for the one that the labels "
+            "were drawn on, or --label-frame all if nothing moves"
+        )
+    return asked - 1
 
 
 def _read_alike(marks: Sequence[Marks]) -> None:
@@ -172,24 +123,70 @@ def _named_keys(marks: Sequence[Marks], unlabelled: int | str | None) -> list[in
 def _assign(marks: Sequence[Marks], places: dict[int, int], classes: int, unlabelled: int | str | None) -> None:
     for each in marks:
         own = places | {each.ignored(unlabelled): classes}
-        each.indices = np.array([own.get(int(key), classes) for key in each.keys], np.uint16)
+        each.indices, each.classes = np.array([own.get(int(key), classes) for key in each.keys], np.uint16), classes
+
+
+def _names_in(marks: Marks) -> dict[int, str]:
+    return {key: marks.names[key] for key in marks.keys.tolist() if key != BLANK}
+
+
+def _assign_by_name(marks: Sequence[Marks], classes: list[Class]) -> None:
+    places = {fold(entry.name): place for place, entry in enumerate(classes)}
+    for each in marks:
+        if unknown := [name for name in _names_in(each).values() if fold(name) not in places]:
+            known = ", ".join(entry.name for entry in classes)
+            raise SegtoolError(f"{each.name}: it holds {unknown[0]}, which is not a class; use {known}")
+        _assign([each], {key: places[fold(name)] for key, name in _names_in(each).items()}, len(classes), None)
+
+
+def _check_count(count: int, marks: Marks) -> None:
+    if count < 2:
+        ground = "the ground" if marks.painted or marks.drawn else 0
+        remedy = f"mark at least two, or give --unlabelled none if {ground} is a class"
+        raise SegtoolError(f"{marks.name}: it marks {'a single class' if count else 'no class'}; {remedy}")
+    if count > MAX_CLASSES:
+        remedy = "paint strokes on a blank layer" if marks.painted else "for an id for each object give --label-kind objects"
+        raise SegtoolError(f"{marks.name}: it marks {count} classes, past the limit of {MAX_CLASSES}; {remedy}")
+
+
+def _learn_by_name(marks: Sequence[Marks]) -> list[Class]:
+    if plain := [each.name for each in marks if not each.names and set(each.keys.tolist()) - {BLANK, 0}]:
+        other = next(each.name for each in marks if each.names)
+        raise SegtoolError(f"{other} names its classes but {plain[0]} does not; save them all one way")
+    named = {fold(n): (n, each.tints.get(key, "")) for each in marks if each.names for key, n in _names_in(each).items()}
+    _check_count(len(named), marks[0])
+    order = sorted(named, key=lambda name: (name != GROUND, natural(name)))
+    classes = [Class(place, *named[name]) for place, name in enumerate(order, 1)]
+    _assign_by_name([each for each in marks if each.names], classes)
+    _assign([each for each in marks if not each.names], {}, len(classes), None)
+    return classes
+
+
+def _ask(marks: Sequence[Marks], about_zero: bool) -> None:
+    """When --unlabelled was not given."""
+    if unclear := [each.name for each in marks if each.white_unclear]:
+        raise SegtoolError(
+            f"{unclear[0]}: it is mostly 255, which could be a class or blank; give --unlabelled 255 if it is blank, "
+            "and otherwise --unlabelled 0 or none"
+        )
+    if about_zero and not marks[0].painted and any(0 in each.keys and not each.drawn for each in marks):
+        raise UsageError(
+            "the labels hold 0; give --unlabelled 0 if it means no label, or --unlabelled none if it is a class"
+        )
 
 
 def learn_classes(marks: Sequence[Marks], unlabelled: int | str | None, ask: bool = False) -> list[Class]:
     """The classes that the labels name. With `ask`, what 0 means must have been said."""
+    if any(each.objects for each in marks):
+        for each in marks:
+            each.merge_objects(unlabelled)
+    if any(each.names for each in marks):
+        return _learn_by_name(marks)
     _read_alike(marks)
-    painted = marks[0].painted
-    if ask and unlabelled is None and not painted and any(0 in each.keys for each in marks):
-        raise UsageError(
-            "the labels hold 0; give --unlabelled 0 if it means no label, or --unlabelled none if it is a class"
-        )
-    keys = _named_keys(marks, unlabelled)
-    if len(keys) < 2:
-        remedy = f"mark at least two, or give --unlabelled none if {'the ground' if painted else 0} is a class"
-        raise SegtoolError(f"{marks[0].name}: it marks {'a single class' if keys else 'no class'}; {remedy}")
-    if len(keys) > MAX_CLASSES:
-        remedy = "paint strokes on a blank layer, not on the picture" if painted else "mark classes, not objects"
-        raise SegtoolError(f"{marks[0].name}: it marks {len(keys)} classes, past the limit of {MAX_CLASSES}; {remedy}")
+    if unlabelled is None:
+        _ask(marks, ask)
+    keys, painted = _named_keys(marks, unlabelled), marks[0].painted
+    _check_count(len(keys), marks[0])
     _assign(marks, {key: place for place, key in enumerate(keys)}, len(keys), unlabelled)
     colours = {key: colour for each in marks for key, colour in each.colours.items()}
     if painted:
@@ -200,6 +197,13 @@ def learn_classes(marks: Sequence[Marks], unlabelled: int | str | None, ask: boo
 
 def match_classes(marks: Marks, classes: list[Class], unlabelled: int | str | None) -> None:
     """Tie labels to classes that are already fixed."""
+    if marks.objects and len(classes) == 2:
+        marks.merge_objects(unlabelled)
+        return _assign([marks], {0: 0, 1: 1}, 2, None)
+    if marks.names:
+        return _assign_by_name([marks], classes)
+    if unlabelled is None:
+        _ask([marks], False)
     if marks.palette and isinstance(classes[0].source, str):  # the classes were learned from colours
         marks.painted = True
     keys = _named_keys([marks], unlabelled)

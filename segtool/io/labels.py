@@ -11,13 +11,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from segtool.errors import UsageError
+from segtool.image.marks import GROUND, Marks, label_frame
 from segtool.image.scene import Scene
+from segtool.image.strokes import drawn_marks, read_marks
 from segtool.image.tiles import Window
 from segtool.io import names
 from segtool.io.header import Header
 from segtool.io.lazy import Computed, guarded
 from segtool.io.masks import interpreted
-from segtool.io.partners import naming, open_partner
+from segtool.io.partners import Stack, naming, open_partner
 from segtool.io.read import Opened, fit_in_memory
 from segtool.settings import Settings
 
@@ -45,16 +47,17 @@ def _opened(path: Path, header: Header, memory: int | None) -> Opened:
 def _open_shapes(path: Path, image: Opened, settings: Settings, classes: bool = True) -> Opened:
     from segtool.io.shapes import burnt
 
-    drawing = guarded(_drawing, path, image, settings.label_field if classes else None, classes, kind="file of shapes")
-    if not classes:
+    drawing = guarded(_drawing, path, image, settings.label_field, classes and settings.label_kind != "objects", kind="file of shapes")
+    ground_is_class = settings.unlabelled == "none" or settings.label_kind == "objects"
+    if not classes or settings.label_kind == "objects":
         drawing = drawing._replace(shapes=[shape._replace(label=1) for shape in drawing.shapes])
-    return _opened(path, burnt(drawing, image.scene, classes and settings.unlabelled == "none"), settings.memory)
+    return _opened(path, burnt(drawing, image.scene, classes and ground_is_class), settings.memory)
 
 
-def open_mask(path: Path, image: Opened, settings: Settings) -> Scene:
+def open_mask(path: Path, image: Opened, settings: Settings, stack: Stack | None = None) -> Scene:
     if names.extension(path) in names.DRAWINGS:
         return naming(path, partial(_open_shapes, path, image, settings, classes=False)).scene
-    mask = open_partner(path, image, "mask", settings.memory, stored=bool(settings.mask_values or settings.mask_bits))
+    mask = open_partner(path, image, "mask", settings.memory, bool(settings.mask_values or settings.mask_bits), stack)
     return naming(path, partial(interpreted, mask.scene, settings))
 
 
@@ -100,7 +103,7 @@ def _open_class_masks(paths: Sequence[Path], classes: Sequence[str], image: Open
     ground, grid = -(settings.unlabelled != "none"), max(mask.grid for mask in masks)
     array = Computed(partial(_combined, masks, ground), grid, 1, np.dtype("i2"), masks)
     header = Header("masks", array.whole(), array.axes, array, nodata=(-1,), drawn=True)
-    header.class_names = dict(enumerate(classes, 1)) | ({} if ground else {0: "background"})
+    header.class_names = dict(enumerate(classes, 1)) | ({} if ground else {0: GROUND})
     return _opened(paths[0], header, settings.memory)
 
 
@@ -113,3 +116,12 @@ def open_labels(
     if names.extension(paths[0]) in names.DRAWINGS:
         return naming(paths[0], partial(_open_shapes, paths[0], image, settings))
     return open_partner(paths[0], image, role, settings.memory)
+
+
+def marks_from(labels: Opened, image: Scene, settings: Settings) -> Marks:
+    header, frame = labels.header, label_frame(labels.scene, image, settings.label_frame)
+    if not header.drawn:
+        return read_marks(labels.scene, header.palette, header.lossy, image, frame, settings.label_kind)
+    marks = drawn_marks(labels.scene, header.class_names, header.class_colours, frame)
+    marks.objects = settings.label_kind == "objects"
+    return marks

@@ -7,8 +7,12 @@ from typing import Any
 import numpy as np
 
 from segtool.errors import SegtoolError, UsageError
-from segtool.image.marks import Marks, read_marks
+from segtool.image.marks import Marks, label_frame
 from segtool.image.scene import Scene, guess_axes, partner_axes
+from segtool.image.strokes import read_marks
+from segtool.io.bands import Expected, chosen_bands, usable
+from segtool.io.header import named_axes
+from segtool.io.masks import interpreted
 from segtool.settings import Settings
 
 
@@ -26,13 +30,25 @@ def partner_of(array: Any, scene: Scene, role: str) -> Scene:
     return partner
 
 
-def scene_of(image: Any, settings: Settings, mask: Any) -> Scene:
+def _band_names(image: Any, scene: Scene) -> tuple[str, ...]:
+    """An xarray's, from the coordinate along its bands."""
+    dims = getattr(image, "dims", ())
+    if not dims or scene.axes.count("C") != 1 or (band := dims[scene.axes.index("C")]) not in image.coords:
+        return ()
+    return usable([name for name in image.coords[band].values.tolist() if isinstance(name, str)], scene.bands)
+
+
+def scene_of(image: Any, settings: Settings, mask: Any, expected: Expected | None = None) -> Scene:
     _refuse_path(image, "image")
+    if settings.stack or settings.label_field:
+        raise UsageError("stack and label_field are for files; from Python give one array, and its axes")
     array = np.asarray(image)
+    axes = settings.axes or named_axes(getattr(image, "dims", ())) or guess_axes(array.shape)
     nodata = () if settings.nodata is None else (settings.nodata,)
-    scene = Scene(array, settings.axes or guess_axes(array.shape), tuple(settings.spacing or (1.0, 1.0, 1.0)), nodata)
+    scene = Scene(array, axes, tuple(settings.spacing or (1.0, 1.0, 1.0)), nodata)
+    scene.band_names = _band_names(image, scene)
     if mask is not None:
-        scene.masks.append(partner_of(mask, scene, "mask"))
+        scene.masks.append(interpreted(partner_of(mask, scene, "mask"), settings))
     if np.ma.is_masked(image):
         hidden = (
             np.ma.getmaskarray(image).any(axis=scene.axes.index("C"), keepdims=True)
@@ -40,7 +56,7 @@ def scene_of(image: Any, settings: Settings, mask: Any) -> Scene:
             else image.mask
         )
         scene.masks.append(Scene(~hidden, scene.axes))
-    return scene
+    return chosen_bands(scene, settings.bands, expected or Expected(), [])
 
 
 def one_each(partners: Any, count: int, name: str) -> list[Any]:
@@ -51,14 +67,14 @@ def one_each(partners: Any, count: int, name: str) -> list[Any]:
     return list(partners)
 
 
-def scenes_of(given: Iterable[Any], settings: Settings) -> list[Scene]:
+def scenes_of(given: Iterable[Any], settings: Settings, expected: Expected | None = None) -> list[Scene]:
     if isinstance(given, np.ndarray) and (given.ndim < 3 or (given.ndim == 3 and given.shape[2] <= 4)):
         raise UsageError(f"an array of shape {given.shape} is one image; give a list of images")
     images = list(given)
-    scenes = [
-        scene_of(image, settings, mask)
-        for image, mask in zip(images, one_each(settings.mask, len(images), "mask"), strict=True)
-    ]
+    scenes: list[Scene] = []
+    for image, mask in zip(images, one_each(settings.mask, len(images), "mask"), strict=True):
+        scenes.append(scene_of(image, settings, mask, expected))
+        expected = expected if expected and expected.band_names else Expected(scenes[-1].band_names)
     if not scenes:
         raise UsageError("there are no images; give at least one")
     for number, scene in enumerate(scenes):
@@ -69,5 +85,7 @@ def scenes_of(given: Iterable[Any], settings: Settings) -> list[Scene]:
     return scenes
 
 
-def marks_of(labels: Any, scene: Scene) -> Marks:
-    return read_marks(partner_of(labels, scene, "label image"))
+def marks_of(labels: Any, scene: Scene, settings: Settings) -> Marks:
+    partner = partner_of(labels, scene, "label image")
+    frame = label_frame(partner, scene, settings.label_frame)
+    return read_marks(partner, image=scene, frame=frame, kind=settings.label_kind)

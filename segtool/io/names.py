@@ -1,8 +1,10 @@
 """File names: which are images, and which are their sidecars. Nothing here needs a numerical library."""
 
 import re
-import unicodedata
 from pathlib import Path
+
+from segtool.settings.text import fold as fold
+from segtool.settings.text import natural as natural
 
 _EXTENSIONS = {
     "pictures": "png jpg jpeg jpe jfif webp bmp gif pnm pbm pgm ppm tif tiff btf tf8",
@@ -111,23 +113,14 @@ def is_zarr(path: Path) -> bool:
     return any((path / marker).is_file() for marker in ("zarr.json", ".zarray", ".zgroup"))
 
 
-def fold(name: object) -> str:
-    """A name as people compare them: whatever its letter case, or the way its accents were composed."""
-    return unicodedata.normalize("NFC", str(name)).casefold()
-
-
-def natural(name: object) -> list[str | int]:
-    """A key that sorts 2 before 10."""
-    return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"(\d+)", fold(name)))]
-
-
-def stack_token(path: Path) -> tuple[str, str, float]:
+def stack_token(path: Path, stack: str | None) -> tuple[str, str, float]:
     """What a file shares with the rest of its stack, its own last token, and any resolution after that."""
     name, resolution = re.sub(r"(?i)\.ome$", "", stem(path).name), 0.0
     if found := re.fullmatch(r"(.*[^\W_])[-_. ](\d+)m", name):
         name, resolution = found[1], float(found[2])
     shared, token = re.fullmatch(r"(.*[-_. ]|)(.*)", name, re.DOTALL).groups()  # type: ignore[union-attr]
-    # In rock11 and my_rock11 the token is the number. In scene_B8A and a_ch1 the letters belong to it.
-    if found := re.fullmatch(r"(\D{3,}?)(\d+)" if shared else r"(.{2,}?)(?<!\d)(\d+)", token):
-        shared, token = (shared, token) if found[1].lower() in ("band", "channel") else (shared + found[1], found[2])
+    # In rock11 and my_rock11 the token is the number. In a_z01, and in a band's scene_nir08, letters belong to it.
+    lettered = r"(\D{3,})(\d+)" if shared else r"(.+?)(?<!\d)(\d+)" if stack != "bands" else r"(.{2,}?)(?<!\d)(\d+)"
+    if not (shared and stack == "bands") and (found := re.fullmatch(lettered, token)):
+        shared, token = shared + found[1], found[2]
     return shared.rstrip("-_. "), token, resolution

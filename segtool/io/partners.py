@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,13 @@ from segtool.io.lazy import Computed, Whole, everything
 from segtool.io.read import Opened, fit_in_memory, in_colour, overridden
 
 WHOLE_NUMBERS = ("mask", "truth", "label image")
+
+
+class Stack(NamedTuple):
+    """A partner in several files: one for each band, or for each slice or frame that has one."""
+
+    files: tuple[Path | None, ...]
+    axis: str
 
 
 def _two_levels(array: Any) -> np.ndarray:
@@ -136,8 +143,27 @@ def naming(path: Path, action: Callable[[], Any]) -> Any:
         raise type(error)(f"{path}: {error}") from None
 
 
-def _open_partner(path: Path, image: Opened, role: str, memory: int | None, stored: bool) -> Opened:
-    header = _mask_header(path) if role == "mask" and not stored else read_header(path, indices=True)
+def _stacked(stack: Stack, read: Callable[[Path], Header]) -> Header:
+    from segtool.io.stack import stacked
+
+    found = {file: read(file) for file in stack.files if file}
+    first = next(iter(found.values()))
+    if any(not np.array_equal(header.palette, first.palette) for header in found.values()):  # type: ignore[arg-type]
+        found = {file: in_colour(read_header(file)) for file in found}
+        first = next(iter(found.values()))
+    blank = replace(first, array=Whole(partial(np.zeros, first.array.shape, first.array.dtype), first.array.shape, first.array.dtype), windowed=None)
+    header = stacked([found[file] if file else blank for file in stack.files], stack.axis, [str(f) for f in stack.files])
+    return replace(header, palette=first.palette)
+
+
+def _planes_given(given: np.ndarray, axis: str, window: Window) -> np.ndarray:
+    planes = given[window.slices[0], None, None] if axis == "Z" else given[window.frame]
+    return np.broadcast_to(planes, (1, *window.shape))
+
+
+def _open_partner(path: Path, image: Opened, role: str, memory: int | None, stored: bool, stack: Stack | None) -> Opened:
+    read = _mask_header if role == "mask" and not stored else partial(read_header, indices=True)
+    header = _stacked(stack, read) if stack else read(path)
     if header.series > 1 and header.series == image.header.series:
         header = read_header(path, indices=True, series=image.part.series)
     if role in ("mask", "truth"):
@@ -147,12 +173,16 @@ def _open_partner(path: Path, image: Opened, role: str, memory: int | None, stor
     header.alpha &= role in WHOLE_NUMBERS
     partner = _opened(path, _in_units(header, _axes(header, image, role), role in WHOLE_NUMBERS), memory)
     image.scene.check_partner(partner.scene, role)
+    if stack and None in stack.files:
+        given = np.array([file is not None for file in stack.files])
+        covered = Computed(partial(_planes_given, given, stack.axis), partner.scene.grid, 1, np.dtype(bool))
+        partner.scene.masks.append(Scene(covered, covered.axes))
     return partner
 
 
-def open_partner(path: Path, image: Opened, role: str, memory: int | None = None, stored: bool = False) -> Opened:
+def open_partner(path: Path, image: Opened, role: str, memory: int | None = None, stored: bool = False, stack: Stack | None = None) -> Opened:
     """On the image's grid. With `stored`, a mask's palette is not looked at."""
-    return naming(path, partial(_open_partner, path, image, role, memory, stored))
+    return naming(path, partial(_open_partner, path, image, role, memory, stored, stack))
 
 
 def open_label_map(path: Path, axes: str | None = None, pages_for: Opened | None = None) -> Opened:

@@ -166,11 +166,13 @@ def _header(path: Path, settings: Settings, part: Part, expected: Expected) -> H
             headers.append(_as_asked(read_header(file), settings, expected))
         except SegtoolError as error:
             raise SegtoolError(f"{file.name} of the stack: {error}") from None
-    if names.is_dicom(path):
+    if any(header.series > 1 or (header.geometry.ome and header.files) for header in headers):
+        raise SegtoolError("its files say themselves how they go together; drop --stack")
+    if names.is_dicom(path) and not settings.stack:
         from segtool.io.dicom import series_of
 
         return series_of(part.files, headers)
-    return stacked(headers, STACK_AXES[settings.stack or "bands"], [names.stack_token(file)[1] for file in part.files])
+    return stacked(headers, STACK_AXES[settings.stack or "bands"], [names.stack_token(file, settings.stack)[1] for file in part.files])
 
 
 def _settle_size(geometry: Geometry, spacing: Any) -> None:

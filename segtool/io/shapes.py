@@ -10,6 +10,8 @@ from affine import Affine
 from rasterio import features
 
 from segtool.errors import NoLabels, SegtoolError
+from segtool.image.marks import GROUND
+from segtool.image.paints import BLANK
 from segtool.image.scene import Scene
 from segtool.image.tiles import Window
 from segtool.io.header import Header
@@ -17,8 +19,6 @@ from segtool.io.lazy import Computed
 from segtool.io.names import natural
 from segtool.io.offline import environment
 
-UNDRAWN = -1
-GROUND = "background"
 
 
 class Shape(NamedTuple):
@@ -87,12 +87,12 @@ def burnt(drawing: Drawing, scene: Scene, ground_is_class: bool) -> Header:
     values = np.array([ids.get(shape.label, shape.label) for shape in shapes], float)
     if not 0 <= values.min() <= values.max() < 2**31:
         raise SegtoolError("its classes run below 0 or past 2 billion; choose another --label-field")
-    ground = 0 if ground_is_class and (named or 0 not in labels) else UNDRAWN
+    ground = 0 if ground_is_class and (named or 0 not in labels) else BLANK
     tree = shapely.STRtree([_visible(shape.geometry) for shape in shapes])
     frames = scene.frames if all(shape.frame is not None for shape in shapes) else 1
     burn = partial(_burn, tree, values.astype(int), _planes(shapes, scene) * (frames > 1, 1), ground)
     array = Computed(burn, (frames, *scene.extent), 1, np.dtype("i4"))
-    header = Header(drawing.format, array.whole(), array.axes, array, nodata=(UNDRAWN,), drawn=True)
+    header = Header(drawing.format, array.whole(), array.axes, array, nodata=(BLANK,), drawn=True)
     header.class_names = {place: str(label) for label, place in ids.items()} | (
         {0: GROUND} if named and not ground else {}
     )
