@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import warnings
 from collections.abc import Callable, Iterable
 from functools import cache, wraps
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, ParamSpec, Protocol, TypeVar
 from threadpoolctl import ThreadpoolController
 
 from segtool.errors import UsageError
+from segtool.io.bands import Expected
 from segtool.io.memory import marks_of, one_each, partner_of, scene_of, scenes_of
 from segtool.methods.result import Result, Results, collect
 from segtool.models.model import Model
@@ -79,10 +81,13 @@ def wavelet_em(image: Any, progress: Progress | None = None, **options: Any) -> 
     from segtool.methods.wavelet_em import segment
 
     settings = resolve(WAVELET, options)
-    scene, workers = scene_of(image, settings, settings.mask), _workers(settings, progress)
-    marks = None if settings.labels is None else marks_of(settings.labels, scene)
+    model, workers = _model(settings), _workers(settings, progress)
+    scene = scene_of(image, settings, settings.mask, Expected.of(model))
+    marks = None if settings.labels is None else marks_of(settings.labels, scene, settings)
     scores = None if settings.scores is None else partner_of(settings.scores, scene, "score map")
-    return collect(segment(scene, settings, workers, marks, scores, _model(settings)), workers)
+    result = collect(segment(scene, settings, workers, marks, scores, model), workers)
+    result.report["notes"] = [*(marks.notes if marks else ()), *result.report["notes"]]
+    return result
 
 
 @_taking(DpSettings)
@@ -101,11 +106,12 @@ def hdp(images: Iterable[Any], progress: Progress | None = None, **options: Any)
     from segtool.methods.hdp import segment
 
     settings = resolve(HDP, options)
-    scenes, workers = scenes_of(images, settings), _workers(settings, progress)
+    model, workers = _model(settings), _workers(settings, progress)
+    scenes = scenes_of(images, settings, Expected.of(model))
     if settings.groups != "image" and not isinstance(settings.groups, tuple):
         raise UsageError("from Python, groups is 'image' or a list with each image's category")
     names = range(len(scenes)) if settings.groups == "image" else one_each(settings.groups, len(scenes), "groups")
-    fitted = segment(scenes, [scene.digest() for scene in scenes], names, settings, workers, _model(settings))
+    fitted = segment(scenes, [scene.digest() for scene in scenes], names, settings, workers, model)
     if settings.save_model and fitted[0].model:
         save_model(settings.save_model, fitted[0].model)
     return Results(collect(each, workers) for each in fitted)
@@ -113,13 +119,24 @@ def hdp(images: Iterable[Any], progress: Progress | None = None, **options: Any)
 
 @_taking(TrainSettings)
 def train(images: Iterable[Any], progress: Progress | None = None, **options: Any) -> Model:
-    """Fit one set of classes to several images, from `labels` (an array for each) or `classes`."""
+    """Fit one set of classes to several images, from `labels` (for each an array, or None) or `classes`."""
     from segtool.methods.train import train
 
     settings = resolve(TRAIN, options)
     scenes = scenes_of(images, settings)
-    labels = [] if settings.labels is None else one_each(settings.labels, len(scenes), "labels")
-    return train(scenes, list(map(marks_of, labels, scenes)), settings, _workers(settings, progress), ask=True).model
+    marks = []
+    if settings.labels is not None:
+        pairs = zip(scenes, one_each(settings.labels, len(scenes), "labels"), strict=True)
+        labelled = [(scene, labels) for scene, labels in pairs if labels is not None]
+        if not labelled:
+            raise UsageError("no image has labels; give an array for at least one")
+        scenes, marks = (
+            [scene for scene, _ in labelled],
+            [marks_of(labels, scene, settings) for scene, labels in labelled],
+        )
+    for note in dict.fromkeys(note for each in marks for note in each.notes):
+        warnings.warn(note, stacklevel=3)
+    return train(scenes, marks, settings, _workers(settings, progress), ask=True).model
 
 
 def save_model(path: str | os.PathLike[str], model: Model) -> None:

@@ -4,7 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -129,7 +129,9 @@ class Partners:
         if not paths:
             example = f"add one such as {self.folder / entry.name}.png"
             other_way = "; or learn from the images that have one with `segtool train`, and apply that with --model"
-            raise UsageError(f"{entry.path}: no {self.option} file for it; {example}" + other_way * (self.option == "--labels"))
+            raise UsageError(
+                f"{entry.path}: no {self.option} file for it; {example}" + other_way * (self.option == "--labels")
+            )
         masks = len({names.stem(path) for path in paths}) == len(paths) and all(map(names.is_image, paths))
         if len(paths) > 1 and not (masks and self.option in ("--labels", "truth")):
             raise self._doubt(entry, paths)

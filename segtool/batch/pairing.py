@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from segtool.batch.find import PARTNER_WORDS, Found, Partners, is_folder, stems_by_folder, walk
-from segtool.errors import UsageError
 from segtool.io import names
 from segtool.io.labels import mask_classes
 from segtool.io.partners import Stack
@@ -29,7 +28,9 @@ class Pairing:
         """A file pairs alike by itself and with its folder, so the images that were not given count too."""
         if (folder := entry.path.parent) not in self.stems:
             mingled = folder.resolve().is_relative_to(self.source.resolve())  # there, the rest may be the partners
-            stems = (names.fold(names.stem(path).name) for path in folder.iterdir() if not mingled and names.is_image(path))
+            stems = (
+                names.fold(names.stem(path).name) for path in folder.iterdir() if not mingled and names.is_image(path)
+            )
             self.stems[folder] = self.given[folder] | {stem for stem in stems if not PARTNER_WORDS.search(stem)}
         return self.stems[folder]
 
@@ -37,7 +38,7 @@ class Pairing:
     def _class_words(self) -> dict[str, str]:
         """The endings of the names of class masks, and their classes; an image may have a mask for only one."""
         assert self.partners
-        words = {}
+        words: dict[str, str] = {}
         for entry in self.inputs:
             if len(paths := self.partners.candidates(entry, self._beside(entry))) > 1:
                 words |= dict(zip((self._ending(entry, path) for path in paths), mask_classes(paths), strict=True))

@@ -186,7 +186,11 @@ def make_jobs(
         job = Job(entries[0].path, entries[0].name, folder / entries[0].name, pairs, part, expected)
         jobs.append(_inspected(job, image, settings, model, partial))
     if "labels" in given and not any(job.labels for job in jobs):
-        fault = "no --labels file in it is named like an image" if given["labels"].is_dir() else "it does not overlap any image"
+        fault = (
+            "no --labels file in it is named like an image"
+            if given["labels"].is_dir()
+            else "it does not overlap any image"
+        )
         raise UsageError(f"{given['labels']}: {fault}; check that the two go together")
     return jobs
 

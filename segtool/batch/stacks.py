@@ -11,7 +11,9 @@ from segtool.io import names
 
 def _folder_name(entry: Found) -> Path:
     """For files that share no name but their folder's."""
-    return entry.name.parent if entry.name.parent.name else Path(Path(os.path.abspath(entry.path)).parent.name or "stack")
+    return (
+        entry.name.parent if entry.name.parent.name else Path(Path(os.path.abspath(entry.path)).parent.name or "stack")
+    )
 
 
 def _joined(members: Sequence[Found], name: Path) -> Found:

@@ -18,7 +18,7 @@ MOST, STANDS_OUT = 0.8, 0.7
 
 
 class View(NamedTuple):
-    index: np.ndarray  # each pixel's place among the labels' values; -1 where the image is left out
+    places: np.ndarray  # each pixel's among the labels' values; -1 where the image is left out
     looks: np.ndarray  # (features, z, y, x): the bands, then their roughness
     window: Window
 
@@ -59,8 +59,8 @@ def _distance(pairs: list[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> float:
     return float(np.sqrt(np.maximum(gap, 0) / spread).max())
 
 
-def white_is_a_class(seen: list[View], white: int) -> bool | None:
-    """The ground around a stroke is like the stroke; a class is unlike all that it borders. None if unclear."""
+def what_white_is(seen: list[View], white: int) -> str:
+    """The ground around a stroke is like the stroke; a class is unlike all that it borders."""
     samples: dict[int, list[tuple[np.ndarray, np.ndarray, np.ndarray]]] = {}
     on_paint = on_white = 0
     for index, looks, _ in seen:
@@ -73,9 +73,9 @@ def white_is_a_class(seen: list[View], white: int) -> bool | None:
             on_paint, on_white = on_paint + np.sum((rim != white) & (rim >= 0)), on_white + np.sum(rim == white)
     distances = list(map(_distance, samples.values())) or [0]
     if min(distances) > UNLIKE:
-        return True
+        return "class"
     tiled = on_paint > TILING * (on_paint + on_white) and max(distances) > UNLIKE
-    return False if min(distances) < ALIKE and not tiled else None
+    return "ground" if min(distances) < ALIKE and not tiled else "unclear"
 
 
 class Piece(NamedTuple):
@@ -109,9 +109,9 @@ def _are_apart(view: View, ground: int) -> bool:
     """An atlas's regions join into one mass, or one for each side."""
     from scipy import ndimage
 
-    painted = (view.index != ground) & (view.index >= 0)
+    painted = (view.places != ground) & (view.places >= 0)
     clumps = ndimage.label(painted)[0][painted]
-    members = np.bincount(np.unique(view.index[painted].astype(np.int64) << 32 | clumps) & 0xFFFFFFFF, minlength=1)
+    members = np.bincount(np.unique(view.places[painted].astype(np.int64) << 32 | clumps) & 0xFFFFFFFF, minlength=1)
     return bool(members.max() <= max(members.sum() / 3, 2))
 
 

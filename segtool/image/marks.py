@@ -6,16 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from segtool.errors import SegtoolError, UsageError
-from segtool.image import grounds
-from segtool.image.blends import BLEND
 from segtool.image.classes import Class
-from segtool.image.paints import BLANK, blank_paints, codes_of, histogram, is_grey, without_blends
+from segtool.image.paints import BLANK, codes_of
 from segtool.image.scene import Scene
 from segtool.image.tiles import Window
 from segtool.settings.text import fold, natural
 from segtool.settings.values import MAX_CLASSES, MAX_ID
 
 SMALL_IDS = 32  # an index map whose values all lie below this was not painted with a soft brush
+WHITE = 0xFFFFFF
 GROUND, OBJECT = "background", "object"
 
 
@@ -39,7 +38,7 @@ class Marks:
     names: dict[int, str] = field(default_factory=dict)  # if its classes go by name
     tints: dict[int, str] = field(default_factory=dict)  # the colours that shapes were drawn in
     objects: bool = False  # its keys number objects
-    white_unclear: bool = False  # its white may be a class as well as the ground
+    white: str = ""  # where white fills most of it, what the image shows that to be: ground, class or unclear
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -145,7 +144,9 @@ def _check_count(count: int, marks: Marks) -> None:
         remedy = f"mark at least two, or give --unlabelled none if {ground} is a class"
         raise SegtoolError(f"{marks.name}: it marks {'a single class' if count else 'no class'}; {remedy}")
     if count > MAX_CLASSES:
-        remedy = "paint strokes on a blank layer" if marks.painted else "for an id for each object give --label-kind objects"
+        remedy = (
+            "paint strokes on a blank layer" if marks.painted else "for an id for each object give --label-kind objects"
+        )
         raise SegtoolError(f"{marks.name}: it marks {count} classes, past the limit of {MAX_CLASSES}; {remedy}")
 
 
@@ -153,7 +154,9 @@ def _learn_by_name(marks: Sequence[Marks]) -> list[Class]:
     if plain := [each.name for each in marks if not each.names and set(each.keys.tolist()) - {BLANK, 0}]:
         other = next(each.name for each in marks if each.names)
         raise SegtoolError(f"{other} names its classes but {plain[0]} does not; save them all one way")
-    named = {fold(n): (n, each.tints.get(key, "")) for each in marks if each.names for key, n in _names_in(each).items()}
+    named = {
+        fold(n): (n, each.tints.get(key, "")) for each in marks if each.names for key, n in _names_in(each).items()
+    }
     _check_count(len(named), marks[0])
     order = sorted(named, key=lambda name: (name != GROUND, natural(name)))
     classes = [Class(place, *named[name]) for place, name in enumerate(order, 1)]
@@ -162,16 +165,20 @@ def _learn_by_name(marks: Sequence[Marks]) -> list[Class]:
     return classes
 
 
-def _ask(marks: Sequence[Marks], about_zero: bool) -> None:
-    """When --unlabelled was not given."""
-    if unclear := [each.name for each in marks if each.white_unclear]:
+def _settle_white(marks: Sequence[Marks]) -> None:
+    """The same in every file, when --unlabelled was not given."""
+    verdicts = {each.white for each in marks}
+    if "ground" in verdicts:
+        for each in marks:
+            if each.ground is None and WHITE in each.paints and not each.palette:  # one that has few strokes or none
+                each.ground = int(np.argmax(each.paints == WHITE))
+    elif "class" in verdicts:
+        for each in marks:
+            each.ground = None if each.white else each.ground
+    elif unclear := [each.name for each in marks if each.white]:
         raise SegtoolError(
             f"{unclear[0]}: it is mostly 255, which could be a class or blank; give --unlabelled 255 if it is blank, "
             "and otherwise --unlabelled 0 or none"
-        )
-    if about_zero and not marks[0].painted and any(0 in each.keys and not each.drawn for each in marks):
-        raise UsageError(
-            "the labels hold 0; give --unlabelled 0 if it means no label, or --unlabelled none if it is a class"
         )
 
 
@@ -184,7 +191,11 @@ def learn_classes(marks: Sequence[Marks], unlabelled: int | str | None, ask: boo
         return _learn_by_name(marks)
     _read_alike(marks)
     if unlabelled is None:
-        _ask(marks, ask)
+        _settle_white(marks)
+    if ask and unlabelled is None and not marks[0].painted and any(0 in each.keys and not each.drawn for each in marks):
+        raise UsageError(
+            "the labels hold 0; give --unlabelled 0 if it means no label, or --unlabelled none if it is a class"
+        )
     keys, painted = _named_keys(marks, unlabelled), marks[0].painted
     _check_count(len(keys), marks[0])
     _assign(marks, {key: place for place, key in enumerate(keys)}, len(keys), unlabelled)
@@ -203,7 +214,7 @@ def match_classes(marks: Marks, classes: list[Class], unlabelled: int | str | No
     if marks.names:
         return _assign_by_name([marks], classes)
     if unlabelled is None:
-        _ask([marks], False)
+        _settle_white([marks])
     if marks.palette and isinstance(classes[0].source, str):  # the classes were learned from colours
         marks.painted = True
     keys = _named_keys([marks], unlabelled)

@@ -4,7 +4,7 @@ import numpy as np
 
 from segtool.image import grounds
 from segtool.image.blends import BLEND
-from segtool.image.marks import SMALL_IDS, Marks
+from segtool.image.marks import SMALL_IDS, WHITE, Marks
 from segtool.image.paints import BLANK, blank_paints, histogram, is_grey, without_blends
 from segtool.image.scene import Scene
 
@@ -27,25 +27,25 @@ def _ground(rgba: np.ndarray, counts: np.ndarray, among: np.ndarray) -> int | No
     return int((counts * blank).argmax()) if blank.any() else None
 
 
-def _consult_image(marks: Marks, image: Scene, rgba: np.ndarray, counts: np.ndarray, kind: str | None) -> None:
-    """Settle what the values alone leave open."""
-    if marks.ground is None:
-        return
-    white, many = rgba[marks.ground].min() == 255, kind is None and len(counts) > grounds.FEWEST_OBJECTS
-    if marks.coarse or not (white or many):
-        return
+def _are_objects(marks: Marks, image: Scene, counts: np.ndarray) -> bool:
+    if marks.ground is None or marks.coarse or len(counts) <= grounds.FEWEST_OBJECTS:
+        return False
+    if np.median(counts) < grounds.SMALLEST_OBJECT:  # the blends of a soft brush
+        return False
     seen = list(grounds.views(image, marks.places, marks.ground, marks.frame))
-    if many and not white:
-        totals = counts if marks.scene.frames == 1 else None
-        marks.objects = grounds.ids_are_objects(seen, marks.ground, totals, image.extent)
-        marks.notes += [OBJECTS_NOTE] * marks.objects
-    elif marks.palette:
-        return
-    elif verdict := grounds.white_is_a_class(seen, marks.ground):
-        marks.ground = _ground(rgba, counts, (np.arange(len(counts)) != marks.ground) & (marks.codes != BLANK))
-        marks.notes.append("the labels' white lies over something unlike the rest, so it is a class")
-    else:
-        marks.white_unclear = verdict is None and is_grey(rgba)
+    return grounds.ids_are_objects(seen, marks.ground, counts if marks.scene.frames == 1 else None, image.extent)
+
+
+def _what_white_is(marks: Marks, image: Scene, owner: np.ndarray) -> str:
+    """Where it was taken for the ground. Among colours it seldom is a class, so there the ground wins a doubt."""
+    ground = marks.ground
+    if ground is None or marks.paints[ground] != WHITE or marks.ignored(None) != marks.keys[ground]:
+        return ""
+    if len(set(owner.tolist()) - {BLEND}) < 3:
+        return ""
+    seen = grounds.views(image, lambda window: owner[marks.places(window)], ground, marks.frame)
+    verdict = grounds.what_white_is(list(seen), ground)
+    return "ground" if verdict == "unclear" and marks.painted else verdict
 
 
 def read_marks(
@@ -62,10 +62,12 @@ def read_marks(
     rgba, absent = _rgba(codes, palette, indexed), np.isin(codes, (*scene.nodata, BLANK)) & indexed
     marks = Marks(scene, codes, codes, codes, _ground(rgba, counts, ~absent | (codes == 0)), False, palette is not None)
     marks.coarse, marks.frame, marks.objects = lossy, frame, kind == "objects"
-    if image and not marks.objects:
-        _consult_image(marks, image, rgba, counts, kind)
+    if image and kind is None and _are_objects(marks, image, counts):
+        marks.objects, marks.notes = True, [OBJECTS_NOTE]
     owner, cleaned, ground = np.arange(len(codes)), None, marks.ground
-    exact = marks.objects or (indexed and (absent[codes != 0].any() or (palette is None and not SMALL_IDS <= codes.max() <= 255)))
+    exact = marks.objects or (
+        indexed and (absent[codes != 0].any() or (palette is None and not SMALL_IDS <= codes.max() <= 255))
+    )
     if ground is not None and not exact and len(codes) > 2:
         owner, cleaned = without_blends(scene, codes, rgba, ground, lossy)
 
@@ -80,6 +82,8 @@ def read_marks(
         marks.painted = bool(cleaned or (not blank[codes == 0].any() and counts @ blank > counts.sum() / 2))
     if cleaned:
         marks.scene, marks.codes, marks.coarse = cleaned, np.arange(len(codes)), False
+    if image and not marks.objects:
+        marks.white = _what_white_is(marks, image, owner)
     return marks
 
 

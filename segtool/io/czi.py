@@ -17,7 +17,9 @@ from segtool.io.units import sized
 TYPES = {"Gray8": "u1", "Gray16": "u2", "Gray32Float": "f4", "Bgr24": "u1", "Bgr48": "u2", "Bgr96Float": "f4"}
 
 
-def _read(path: Path, scene: int | None, corner: tuple[int, int], channels: int, dtype: Any, window: Window) -> np.ndarray:
+def _read(
+    path: Path, scene: int | None, corner: tuple[int, int], channels: int, dtype: Any, window: Window
+) -> np.ndarray:
     box = (corner[0] + window.start[2], corner[1] + window.start[1], window.shape[2], window.shape[1])
     with czi.open_czi(str(path)) as file:
 
@@ -39,7 +41,9 @@ def read_header(path: Path, indices: bool, series: int) -> Header:
     dtype, bands = np.result_type(*map(TYPES.__getitem__, kinds)), sum(3 if "Bgr" in kind else 1 for kind in kinds)
     read = partial(_read, path, scene, (box.x, box.y), sizes["C"], dtype)
     array = Computed(read, (sizes["T"], sizes["Z"], box.h, box.w), bands, dtype)
-    header = Header("CZI", array.whole(), array.axes, array, colour=bands == 3 * len(kinds) == 3, series=len(scenes) or 1)
+    header = Header(
+        "CZI", array.whole(), array.axes, array, colour=bands == 3 * len(kinds) == 3, series=len(scenes) or 1
+    )
     distances = said.iterfind(".//Scaling/Items/Distance")
     header.geometry = sized({each.attrib["Id"]: (float(each.findtext("Value") or 0), "m") for each in distances}, "µm")
     channels = said.iterfind(".//Information/Image/Dimensions/Channels/Channel")

@@ -73,7 +73,9 @@ def read_header(path: Path, indices: bool, series: int) -> Header:
     frames, bands = int(tags.get("NumberOfFrames") or 1), 3 if _is_paletted(tags) else tags.SamplesPerPixel
     heights = _heights(tags)
     if 1 < len(set(heights)) < frames:
-        raise SegtoolError("its frames mix slices with times or echoes; convert it to NIfTI, for instance with dcm2niix")
+        raise SegtoolError(
+            "its frames mix slices with times or echoes; convert it to NIfTI, for instance with dcm2niix"
+        )
     deep = len(set(heights)) > 1 or "SpacingBetweenSlices" in tags or "GridFrameOffsetVector" in tags
     lengths = {"Z" if deep else "T": frames, "Y": tags.Rows, "X": tags.Columns, "C": bands}
     axes = "".join(axis for axis, n in lengths.items() if n > 1 or axis in "YX")
@@ -107,7 +109,9 @@ def series_of(files: Sequence[Path], headers: Sequence[Header]) -> Header:
     labels = [file.name for file in files]
     volumes = [stacked(headers[at::repeats], "Z", labels[at::repeats]) for at in range(repeats)]
     echoes = len({each.get("EchoNumbers") for each in tags[:repeats]}) == repeats
-    header = stacked(volumes, "C" if echoes else "T", [f"echo {n + 1}" if echoes else labels[n] for n in range(repeats)])
+    header = stacked(
+        volumes, "C" if echoes else "T", [f"echo {n + 1}" if echoes else labels[n] for n in range(repeats)]
+    )
     if header.geometry.size and len(gaps):
         header.geometry = replace(header.geometry, size=(float(gaps.mean()), *header.geometry.size[1:]))
     return header

@@ -44,7 +44,9 @@ def _images(file: Any) -> list[Any]:
 
 def _geometry(attributes: Any, tags: list[dict[str, Any]]) -> Geometry:
     if "element_size_um" in attributes:
-        return sized({axis: (size, "µm") for axis, size in zip("XYZ", attributes["element_size_um"][::-1], strict=False)})
+        return sized(
+            {axis: (size, "µm") for axis, size in zip("XYZ", attributes["element_size_um"][::-1], strict=False)}
+        )
     units = json.loads(attributes.get("axis_units", "{}"))
     return sized({tag["key"].upper(): (tag.get("resolution", 0), units.get(tag["key"]) or "pixel") for tag in tags})
 

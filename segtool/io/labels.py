@@ -44,19 +44,26 @@ def _opened(path: Path, header: Header, memory: int | None) -> Opened:
     return Opened(scene, header, fit_in_memory(path, header, scene, memory))
 
 
-def _open_shapes(path: Path, image: Opened, settings: Settings, classes: bool = True) -> Opened:
+def _open_shapes(path: Path, image: Opened, settings: Settings, kind: str) -> Opened:
+    """As `classes`, as `objects` with an id each, or as a `mask`."""
     from segtool.io.shapes import burnt
 
-    drawing = guarded(_drawing, path, image, settings.label_field, classes and settings.label_kind != "objects", kind="file of shapes")
-    ground_is_class = settings.unlabelled == "none" or settings.label_kind == "objects"
-    if not classes or settings.label_kind == "objects":
-        drawing = drawing._replace(shapes=[shape._replace(label=1) for shape in drawing.shapes])
-    return _opened(path, burnt(drawing, image.scene, classes and ground_is_class), settings.memory)
+    drawing = guarded(_drawing, path, image, settings.label_field, kind == "classes", kind="file of shapes")
+    if kind != "classes":
+        shapes = [shape._replace(label=1 if kind == "mask" else at) for at, shape in enumerate(drawing.shapes, 1)]
+        drawing = drawing._replace(shapes=shapes)
+    ground_is_class = kind != "classes" or settings.unlabelled == "none"
+    return _opened(path, burnt(drawing, image.scene, ground_is_class), settings.memory)
+
+
+def open_shapes_apart(path: Path, image: Opened, settings: Settings) -> Opened:
+    """With an id for each shape, from 1."""
+    return naming(path, partial(_open_shapes, path, image, settings, "objects"))
 
 
 def open_mask(path: Path, image: Opened, settings: Settings, stack: Stack | None = None) -> Scene:
     if names.extension(path) in names.DRAWINGS:
-        return naming(path, partial(_open_shapes, path, image, settings, classes=False)).scene
+        return naming(path, partial(_open_shapes, path, image, settings, "mask")).scene
     mask = open_partner(path, image, "mask", settings.memory, bool(settings.mask_values or settings.mask_bits), stack)
     return naming(path, partial(interpreted, mask.scene, settings))
 
@@ -114,7 +121,7 @@ def open_labels(
     if len(paths) > 1 or classes:
         return _open_class_masks(paths, classes or mask_classes(paths), image, settings)
     if names.extension(paths[0]) in names.DRAWINGS:
-        return naming(paths[0], partial(_open_shapes, paths[0], image, settings))
+        return naming(paths[0], partial(_open_shapes, paths[0], image, settings, settings.label_kind or "classes"))
     return open_partner(paths[0], image, role, settings.memory)
 
 

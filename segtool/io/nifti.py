@@ -1,6 +1,5 @@
 """NIfTI and Analyze, through nibabel."""
 
-import gzip
 import math
 from functools import partial
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 import nibabel
 import numpy as np
+from isal import igzip
 
 from segtool.image.scene import Scaling, Scene
 from segtool.io.header import Geometry, Header
@@ -67,5 +67,5 @@ def save(path: Path, planes: np.ndarray, classes: bool, stamp: Stamp, scene: Sce
             header.set_xyzt_units(header.get_xyzt_units()[0], "sec" if timed else "unknown")
             header["pixdim"][4] = 1
     kind = nibabel.Nifti2Image if isinstance(header, nibabel.Nifti2Header) else nibabel.Nifti1Image
-    with path.open("wb") as file, gzip.GzipFile("", "wb", 1, file, mtime=0) as packed:
+    with path.open("wb") as file, igzip.IGzipFile("", "wb", 1, file, mtime=0) as packed:
         kind(planes.transpose(order).reshape(shape), None, header).to_stream(packed)

@@ -151,8 +151,14 @@ def _stacked(stack: Stack, read: Callable[[Path], Header]) -> Header:
     if any(not np.array_equal(header.palette, first.palette) for header in found.values()):  # type: ignore[arg-type]
         found = {file: in_colour(read_header(file)) for file in found}
         first = next(iter(found.values()))
-    blank = replace(first, array=Whole(partial(np.zeros, first.array.shape, first.array.dtype), first.array.shape, first.array.dtype), windowed=None)
-    header = stacked([found[file] if file else blank for file in stack.files], stack.axis, [str(f) for f in stack.files])
+    blank = replace(
+        first,
+        array=Whole(partial(np.zeros, first.array.shape, first.array.dtype), first.array.shape, first.array.dtype),
+        windowed=None,
+    )
+    header = stacked(
+        [found[file] if file else blank for file in stack.files], stack.axis, [str(f) for f in stack.files]
+    )
     return replace(header, palette=first.palette)
 
 
@@ -161,7 +167,9 @@ def _planes_given(given: np.ndarray, axis: str, window: Window) -> np.ndarray:
     return np.broadcast_to(planes, (1, *window.shape))
 
 
-def _open_partner(path: Path, image: Opened, role: str, memory: int | None, stored: bool, stack: Stack | None) -> Opened:
+def _open_partner(
+    path: Path, image: Opened, role: str, memory: int | None, stored: bool, stack: Stack | None
+) -> Opened:
     read = _mask_header if role == "mask" and not stored else partial(read_header, indices=True)
     header = _stacked(stack, read) if stack else read(path)
     if header.series > 1 and header.series == image.header.series:
@@ -180,7 +188,9 @@ def _open_partner(path: Path, image: Opened, role: str, memory: int | None, stor
     return partner
 
 
-def open_partner(path: Path, image: Opened, role: str, memory: int | None = None, stored: bool = False, stack: Stack | None = None) -> Opened:
+def open_partner(
+    path: Path, image: Opened, role: str, memory: int | None = None, stored: bool = False, stack: Stack | None = None
+) -> Opened:
     """On the image's grid. With `stored`, a mask's palette is not looked at."""
     return naming(path, partial(_open_partner, path, image, role, memory, stored, stack))
 

@@ -172,7 +172,11 @@ def _header(path: Path, settings: Settings, part: Part, expected: Expected) -> H
         from segtool.io.dicom import series_of
 
         return series_of(part.files, headers)
-    return stacked(headers, STACK_AXES[settings.stack or "bands"], [names.stack_token(file, settings.stack)[1] for file in part.files])
+    return stacked(
+        headers,
+        STACK_AXES[settings.stack or "bands"],
+        [names.stack_token(file, settings.stack)[1] for file in part.files],
+    )
 
 
 def _settle_size(geometry: Geometry, spacing: Any) -> None:

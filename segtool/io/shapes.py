@@ -20,7 +20,6 @@ from segtool.io.names import natural
 from segtool.io.offline import environment
 
 
-
 class Shape(NamedTuple):
     geometry: Any  # shapely's, in pixels from the image's corner
     label: int | str

@@ -2,7 +2,6 @@
 
 import tempfile
 import threading
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -21,13 +20,15 @@ class TileSpool:
 
     def put(self, window: Window, part: np.ndarray) -> None:
         """From any thread."""
+        from isal import isal_zlib
+
         part, side = part.reshape(-1, *window.shape), self.side
         for tile in window.split((1, side, side)):
             z, y, x = tile.start
             for plane, pixels in enumerate(part[:, *tile.within(window).slices]):
                 full = np.zeros((1, side, side), part.dtype)
                 full[:, : pixels.shape[1], : pixels.shape[2]] = pixels
-                packed = zlib.compress(full.data, 1)
+                packed = isal_zlib.compress(full.data, 1)
                 with self.lock:
                     self.places[plane, window.frame, z, y // side, x // side] = (
                         self.file.tell(),

@@ -113,6 +113,8 @@ class MapWriter:
             options |= {"resolution": dpi, "resolutionunit": "inch"}
         if classes == 1:  # the other dialects would drop the axis of one class
             return options
+        if self.shape[-1] == 1 and len(self.shape) > 2:  # and take a single column for samples
+            return options | _in_bands(axes, self.shape)
         for_imagej = not isinstance(self.store, TileSpool) and self.dtype in IMAGEJ_TYPES
         if len(scene.shape) > 2 and (classes or geometry.ome or not for_imagej):
             return options | _as_ome(axes, geometry)

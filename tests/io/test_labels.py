@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
 from segtool.image.marks import learn_classes
-from segtool.image.strokes import read_marks
 from segtool.image.scene import Scene
+from segtool.image.strokes import read_marks
 
 TRUTH = halves(60, 90)
 
