@@ -19,7 +19,8 @@ from segtool.io.atomic import discard_abandoned
 from segtool.io.partners import open_partner
 from segtool.io.read import Opened
 from segtool.methods.result import Segmentation
-from segtool.models.model import Model, known_model
+from segtool.models.known import known_model
+from segtool.models.model import Model
 from segtool.runtime.machine import memory_budget, usable_cores
 from segtool.runtime.workers import Progress, Workers
 from segtool.settings import DP, Settings

@@ -8,7 +8,7 @@ from segtool.batch.outputs import Inputs, fingerprint
 from segtool.batch.plan import Job, make_jobs
 from segtool.batch.run import THREAD_BYTES, budgeted
 from segtool.errors import SegtoolError, UsageError
-from segtool.fitting.learning import Fit
+from segtool.fitting.fit import Fit
 from segtool.io.modelfile import save_model
 from segtool.io.stamp import digest
 from segtool.methods import train as method

@@ -1,22 +1,20 @@
-"""The features observed at each pixel: chosen and scaled on a sample, then computed for any window."""
+"""The features observed at each pixel, for any window."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from segtool.features import filters
 from segtool.features.bands import Bands
-from segtool.features.colour import edge_energy, lab
-from segtool.features.context import context
-from segtool.features.texture import Bank, texture
+from segtool.features.colour import edge_energy
+from segtool.features.feature import Feature, View
+from segtool.features.kinds.raw import Raw
+from segtool.features.kinds.texture import Texture
 from segtool.image.scene import Patch
 
 MANY_BANDS = 8
-LOG_FLOOR = np.float32(0.004)  # a thousandth of the range
-# Lab / 100 to about unit spread. Shading changes lightness more than hue, so hue counts for more.
-COLOUR_SCALE = np.array([5, 7.5, 7.5], np.float32)[:, None, None, None]
-MID_GREY = np.array([0.5, 0, 0], np.float32)[:, None, None, None]
 
 
 class Observed(NamedTuple):
@@ -26,62 +24,52 @@ class Observed(NamedTuple):
 
 @dataclass
 class Features:
-    """`tone` is what each pixel shows by itself; the other kinds look at its neighbours."""
+    """`parts` holds at least one tone. The planes of the tones come first, and then those of the others, in order."""
 
-    kinds: tuple[str, ...]
     bands: Bands
-    spectrum: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.float32))  # bands to components
-    knee: float = 1.0  # where `contrast` starts to compress
+    parts: dict[str, Feature] = field(default_factory=lambda: {"raw": Raw()})
     usual_edge: float = 1.0
-    bank: Bank = field(default_factory=Bank)
+    reduction: int = 1  # 2 where the tones only serve texture, which has no finer detail
     projection: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.float32))  # last, if not empty
 
     @property
-    def reduction(self) -> int:
-        return 2 if self.kinds == ("texture",) else 1
+    def kinds(self) -> tuple[str, ...]:
+        return ("texture",) if self.reduction > 1 else tuple(self.parts)
 
     @property
     def halo(self) -> int:
-        return max(48 * ("context" in self.kinds), 32 * self.bank.zoom * ("texture" in self.kinds))
+        return max(part.halo for part in self.parts.values())
 
     @property
     def dimensions(self) -> int:
         blank = Patch(np.zeros((self.bands.count, 1, 2, 2)), np.ones((1, 2, 2), bool))
         return len(self.observe(blank).planes)
 
-    def tones(self, patch: Patch) -> np.ndarray:
-        kinds = [kind for kind in self.kinds if kind not in ("texture", "context")] or [natural_tone(self.bands)]
-        planes = [self._tone(kind, patch) for kind in kinds]
-        return planes[0] if len(planes) == 1 else np.concatenate(planes)
+    def only(self, kinds: Iterable[str]) -> "Features":
+        """The tones, and of the others only `kinds`."""
+        return replace(self, parts={kind: part for kind, part in self.parts.items() if kind in kinds or not part.halo})
 
-    def _tone(self, kind: str, patch: Patch) -> np.ndarray:
-        if kind == "colour" and len(self.bands.used) > 1:
-            return (lab(self.bands.unit_range(patch)) - MID_GREY) * COLOUR_SCALE
-        planes = self.bands.standard(patch)
-        if kind == "spectral":
-            return np.tensordot(self.spectrum, planes, 1)
-        if kind == "log":
-            darkest = ((self.bands.low - self.bands.offset) / self.bands.scale)[self.bands.used].astype(np.float32)
-            return np.log(np.maximum(planes - darkest[:, None, None, None], 0) + LOG_FLOOR)
-        if kind == "contrast":
-            # Objects differ from one another more than the dimmest does from the ground, unless compressed.
-            distance = np.sqrt((planes * planes).mean(axis=0)) / np.float32(self.knee) + np.float32(1e-6)
-            return planes * (np.arcsinh(distance) / distance / np.float32(self.knee))
-        return planes
+    def tones(self, patch: Patch) -> np.ndarray:
+        return _stacked([part.planes(View(self.bands, patch)) for part in self.parts.values() if not part.halo])
 
     def observe(self, patch: Patch, edges: bool = False) -> Observed:
         tones = self.tones(patch)
-        if self.halo or edges:
-            tones = filled(tones, patch.valid)
-        strength = edge_energy(tones) / np.float32(self.usual_edge) if edges or "context" in self.kinds else None
-        planes = [filters.blur(filters.halve(tones[:3]), 1.5) if self.reduction == 2 else tones]
-        if "texture" in self.kinds:
-            energies = texture(filters.shrink(tones[:1], self.bank.zoom), self.bank)
-            planes.append(filters.enlarge(energies, 2 * self.bank.zoom // self.reduction, tones.shape[2:]))
-        if strength is not None and "context" in self.kinds:
-            planes.append(context(tones, strength))
-        stacked = planes[0] if len(planes) == 1 else np.concatenate(planes)
-        return Observed(np.tensordot(self.projection, stacked, 1) if self.projection.size else stacked, strength)
+        if not (self.halo or edges):
+            return Observed(self._projected(tones), None)
+        tones = filled(tones, patch.valid)
+        view = View(self.bands, patch, tones, edge_energy(tones) / np.float32(self.usual_edge))
+        if isinstance(texture := self.parts.get("texture"), Texture) and self.reduction > 1:
+            planes = [filters.blur(filters.halve(tones[:3]), 1.5), texture.planes(view, self.reduction)]
+        else:
+            planes = [tones, *(part.planes(view) for part in self.parts.values() if part.halo)]
+        return Observed(self._projected(_stacked(planes)), view.edges)
+
+    def _projected(self, planes: np.ndarray) -> np.ndarray:
+        return np.tensordot(self.projection, planes, 1) if self.projection.size else planes
+
+
+def _stacked(planes: list[np.ndarray]) -> np.ndarray:
+    return planes[0] if len(planes) == 1 else np.concatenate(planes)
 
 
 def filled(planes: np.ndarray, valid: np.ndarray) -> np.ndarray:

@@ -77,6 +77,37 @@ def gradients(planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return correlate(planes, taps, -2), correlate(planes, taps, -1)
 
 
+@kernel
+def _derivatives(down: np.ndarray, across: np.ndarray, scale: np.float32, out: np.ndarray) -> None:
+    count, height, width = down.shape
+    xx, yx, half = np.empty(width, np.float32), np.empty(width, np.float32), np.float32(0.5)
+    for plane in range(count):
+        for y in range(height):
+            dy, dx = down[plane, y], across[plane, y]
+            above, below = down[plane, max(y - 1, 0)], down[plane, min(y + 1, height - 1)]
+            for x in range(u64(max(width - 2, 0))):
+                xx[x + u64(1)], yx[x + u64(1)] = dx[x + u64(2)] - dx[x], dy[x + u64(2)] - dy[x]
+            for edge in (0, width - 1):
+                left, right = max(edge - 1, 0), min(edge + 1, width - 1)
+                xx[edge], yx[edge] = dx[right] - dx[left], dy[right] - dy[left]
+            steep, larger, smaller = out[0, plane, y], out[1, plane, y], out[2, plane, y]
+            for x in range(u64(width)):
+                steep[x] = scale * np.sqrt(dy[x] * dy[x] + dx[x] * dx[x])
+            for x in range(u64(width)):
+                yy = below[x] - above[x]
+                mean, apart = half * (yy + xx[x]), half * (yy - xx[x])
+                gap = np.sqrt(apart * apart + yx[x] * yx[x])
+                larger[x], smaller[x] = half * scale * scale * (mean + gap), half * scale * scale * (mean - gap)
+
+
+def derivatives(planes: np.ndarray, scale: float) -> np.ndarray:
+    """(3, ...): the gradient's length and the Hessian's larger and smaller eigenvalue in y and x, per `scale` pixels."""
+    down, across = (part.reshape(-1, *planes.shape[-2:]) for part in gradients(planes))
+    out = np.empty((3, *down.shape), np.float32)
+    _derivatives(down, across, np.float32(scale), out)
+    return out.reshape(3, *planes.shape)
+
+
 def halve(planes: np.ndarray) -> np.ndarray:
     """Means of 2 x 2 pixels; an odd edge repeats."""
     height, width = planes.shape[-2:]

@@ -8,6 +8,7 @@ import numpy as np
 
 from segtool.fitting.grid import FitGrid
 from segtool.image.moments import Moments
+from segtool.image.sample import mosaic
 
 THIN = 0.2  # a class is thin if less than this share of it lies two pixels deep
 SCATTERED = 1.5  # and scattered if its pixels touch fewer than this many of their own; a line's touch two
@@ -74,7 +75,7 @@ def false_classes(grid: FitGrid, labels: np.ndarray, classes: int) -> np.ndarray
 def shading(grid: FitGrid, labels: np.ndarray, classes: int) -> np.ndarray | None:
     """A quadratic field in y and x that is added to every class, if there is one worth removing."""
     grids = [np.mgrid[window.slices[1:]][:, None].astype(np.float32) for window in grid.sample.windows]
-    y, x = grid.sample.mosaic(grids)
+    y, x = mosaic(grids)
     y, x = (2 * along / max(along.max(), 1) - 1 for along in (y, x))
     terms, count = np.array([y, x, y * y, x * x, y * x]), 5
     z, row, column = np.unravel_index(np.arange(0, labels.size, labels.size // 20_000 | 1), labels.shape)

@@ -11,9 +11,11 @@ from segtool.features.extract import Features
 from segtool.fitting import look
 from segtool.fitting.survey import Survey
 from segtool.image.moments import Moments
-from segtool.image.sample import Sample
+from segtool.image.sample import Sample, mosaic
+from segtool.models.class_model import ClassModel
+from segtool.models.evidence import CLASS_MODEL, constrain, total
 from segtool.models.gaussian import Gaussians
-from segtool.models.model import ClassModel, constrain, log_likelihoods
+from segtool.models.model import log_likelihoods
 from segtool.wavelet.fast import FastSolver, closeness
 
 ROUNDS = 12
@@ -91,11 +93,11 @@ class FitGrid:
             planes = found.planes
         else:
             parts = [features.observe(patch).planes for patch in sample.patches]
-            planes = sample.mosaic([p if features.reduction > 1 else _picked(p, reduction, phase) for p in parts])
+            planes = mosaic([p if features.reduction > 1 else _picked(p, reduction, phase) for p in parts])
         valid = [_picked(patch.valid, reduction, phase) for patch in sample.patches]
         solver = FastSolver(style.levels - reduction // 2, spacing=(found.spacing[0] / reduction, *found.spacing[1:]))
-        inside = sample.mosaic([np.ones(part.shape, np.float32) for part in valid])
-        return cls(sample, np.ascontiguousarray(planes), sample.mosaic(valid), inside, reduction, phase, style, solver)
+        inside = mosaic([np.ones(part.shape, np.float32) for part in valid])
+        return cls(sample, np.ascontiguousarray(planes), mosaic(valid), inside, reduction, phase, style, solver)
 
     @property
     def closeness(self) -> np.ndarray:
@@ -103,7 +105,7 @@ class FitGrid:
 
     def on_grid(self, parts: list[np.ndarray]) -> np.ndarray:
         """From one full-size array for each of the sample's windows."""
-        return self.sample.mosaic([_picked(part, self.reduction, self.phase) for part in parts])
+        return mosaic([_picked(part, self.reduction, self.phase) for part in parts])
 
     def moments(self, labels: np.ndarray, classes: int) -> Moments:
         return Moments.of(self.planes.reshape(len(self.planes), -1), labels.ravel(), classes)
@@ -124,7 +126,7 @@ class FitGrid:
 
     def label(self, likelihood: ClassModel, pins: np.ndarray | None = None) -> np.ndarray:
         temper = self.style.temper * self.reduction  # halving the grid quarters an area and halves a boundary
-        evidence = constrain(log_likelihoods(likelihood, self.planes, temper), self.valid, pins)
+        evidence = constrain(total({CLASS_MODEL: log_likelihoods(likelihood, self.planes)}, temper), self.valid, pins)
         return self.masked(self.solver.solve(evidence, self.inside, probabilities=False).labels, len(evidence))
 
     def gaussians(self, labels: np.ndarray, classes: int) -> Gaussians:

@@ -1,10 +1,24 @@
 """What a fit leaves behind: something that labels any window."""
 
-from typing import Protocol
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
+import numpy as np
+
+from segtool.image.correction import Correction
+from segtool.image.marks import Marks
 from segtool.image.scene import Patch
 from segtool.image.tiles import Window
+from segtool.models.calibration import Calibration
+from segtool.models.class_model import softmax
+from segtool.models.evidence import Observation, constrain, total
+from segtool.models.model import Model
 from segtool.wavelet.fast import Solution
+
+ALIGNMENT = 16  # halos are multiples of this, so that feature pyramids line up across blocks
+
+Term = Callable[[Window], np.ndarray]
 
 
 class Labeller(Protocol):
@@ -14,3 +28,54 @@ class Labeller(Protocol):
 
     def solve(self, patch: Patch, outer: Window, core: Window, probabilities: bool) -> Solution:
         """Label `core`, given the pixels of `outer`, which is `core` with its halo."""
+
+
+@dataclass
+class Corrected:
+    """A labeller that was fitted to corrected values, for the image as it is."""
+
+    labeller: Labeller
+    correction: Correction
+
+    @property
+    def halo(self) -> int:
+        return self.labeller.halo
+
+    def solve(self, patch: Patch, outer: Window, core: Window, probabilities: bool) -> Solution:
+        corrected = patch._replace(values=self.correction.applied(patch.values, outer))
+        return self.labeller.solve(corrected, outer, core, probabilities)
+
+
+@dataclass
+class WaveletLabeller:
+    model: Model | None  # None where `terms` holds another classifier's scores
+    solver: Any
+    temper: float
+    terms: dict[str, Term] = field(default_factory=dict)  # beside the model's own
+    marks: Marks | None = None
+    calibration: Calibration = field(default_factory=Calibration)
+    opinion: Term | None = None  # what calibration mixes in, if not each pixel's own posterior
+
+    @property
+    def halo(self) -> int:
+        own = self.model.halo if self.model else 0
+        reach = own + self.solver.halo
+        return reach + -reach % ALIGNMENT if own else reach
+
+    def evidence(self, patch: Patch, outer: Window, window: Window) -> tuple[np.ndarray, np.ndarray | None]:
+        """For `window`, given the pixels of `outer`."""
+        part = window.within(outer)
+        terms, conductance = self.model.observe(patch, part) if self.model else Observation({})
+        evidence = total(terms | {name: term(window) for name, term in self.terms.items()}, self.temper)
+        pins = self.marks.read(window) if self.marks else None
+        return constrain(evidence, patch.valid[part.slices], pins), conductance
+
+    def solve(self, patch: Patch, outer: Window, core: Window, probabilities: bool) -> Solution:
+        near = core.grown(self.solver.halo, outer.stop)
+        (evidence, conductance), part = self.evidence(patch, outer, near), core.within(near)
+        solution = self.solver.solve(evidence, conductance, part, probabilities)
+        if solution.probabilities is None or not self.calibration:
+            return solution
+        own = evidence[:, *part.slices]
+        own = softmax(np.where(own < -1e5, own, self.opinion(core)) if self.opinion else own / np.float32(self.temper))
+        return solution._replace(probabilities=self.calibration.applied(solution.probabilities, own, solution.labels))

@@ -3,15 +3,14 @@
 import numpy as np
 
 from segtool.image.moments import Moments
+from segtool.image.neighbours import sides, unlike
 
 
 def contacts(labels: np.ndarray, classes: int, weights: np.ndarray) -> np.ndarray:
     """(K, K) counts of unlike neighbours, weighted by axis. Labels from `classes` up are ignored."""
     table = np.zeros((classes + 1) ** 2)
-    for axis in range(labels.ndim):
-        along = np.moveaxis(labels, axis, 0)
-        differ = along[1:] != along[:-1]
-        first, second = (np.minimum(side[differ], classes).astype(np.intp) for side in (along[1:], along[:-1]))
+    for axis, differ in unlike(labels):
+        first, second = (np.minimum(side[differ], classes).astype(np.intp) for side in sides(labels, axis))
         table += weights[axis] * np.bincount(first * (classes + 1) + second, minlength=len(table))
     square = table.reshape(classes + 1, -1)[:classes, :classes]
     return square + square.T

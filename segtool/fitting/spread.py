@@ -5,14 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from segtool.image.sample import Sample, everything, read_sample
+from segtool.image.sample import VALUES, Sample, everything, read_sample
 from segtool.image.scene import Scene
 from segtool.image.tiles import Window
 from segtool.models.kmeans import nearest
 from segtool.runtime.workers import Workers
 
 PIXELS = 2**19
-VALUES = 2**24
 SURVEY_CELLS = 2**20
 
 

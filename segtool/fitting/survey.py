@@ -8,7 +8,7 @@ import numpy as np
 from segtool.features.bands import Bands
 from segtool.fitting import look
 from segtool.fitting.spread import spread
-from segtool.image.sample import Sample
+from segtool.image.sample import Sample, mosaic
 from segtool.image.scene import Scene
 from segtool.runtime.workers import Workers
 from segtool.settings import Settings
@@ -37,6 +37,6 @@ def survey(scenes: Sequence[Scene], settings: Settings, workers: Workers) -> Sur
         sample.patches = [p._replace(values=np.zeros(p.values.shape), valid=~p.valid) for p in sample.patches[:1]]
         del sample.windows[1:], sample.sources[1:]
     bands = Bands.fit(sample)
-    planes = sample.mosaic([bands.standard(patch) for patch in sample.patches])
-    valid = sample.mosaic([patch.valid for patch in sample.patches])
+    planes = mosaic([bands.standard(patch) for patch in sample.patches])
+    valid = mosaic([patch.valid for patch in sample.patches])
     return Survey(sample, bands, planes, valid, scenes[0].spacing, scenes[0].band_names, *look.classify(planes, valid))

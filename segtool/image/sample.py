@@ -1,5 +1,6 @@
 """The part of an image, or of a collection, that class models are fitted on."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,26 +9,34 @@ import numpy as np
 from segtool.image.scene import Patch, Scene
 from segtool.image.tiles import Window
 
+VALUES = 2**23  # in a sample, however many bands there are
+MOST_FRAMES = 10
+
+
+def mosaic(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """One (..., z, y, x) array from several, laid one below another with a blank row between."""
+    if len(parts) == 1:
+        return parts[0]
+    depth, _, width = np.max([part.shape[-3:] for part in parts], axis=0)
+    tops = np.cumsum([0, *(part.shape[-2] + 1 for part in parts)])
+    sheet = np.zeros((*parts[0].shape[:-3], depth, tops[-1] - 1, width), np.result_type(*{p.dtype for p in parts}))
+    for top, part in zip(tops, parts, strict=False):
+        sheet[..., : part.shape[-3], top : top + part.shape[-2], : part.shape[-1]] = part
+    return sheet
+
 
 @dataclass
 class Sample:
-    """Windows of scenes, which `mosaic` lays one below another with a blank row between."""
+    """Windows of scenes."""
 
     sources: list[int]
     windows: list[Window]
     patches: list[Patch]
     complete: bool  # the windows are all the frames of all the scenes
 
-    def mosaic(self, parts: Sequence[np.ndarray]) -> np.ndarray:
-        """One (..., z, y, x) array from one for each window."""
-        if len(parts) == 1:
-            return parts[0]
-        depth, _, width = np.max([part.shape[-3:] for part in parts], axis=0)
-        tops = np.cumsum([0, *(part.shape[-2] + 1 for part in parts)])
-        sheet = np.zeros((*parts[0].shape[:-3], depth, tops[-1] - 1, width), np.result_type(*{p.dtype for p in parts}))
-        for top, part in zip(tops, parts, strict=False):
-            sheet[..., : part.shape[-3], top : top + part.shape[-2], : part.shape[-1]] = part
-        return sheet
+    def values(self) -> np.ndarray:
+        """(bands, N), of the valid pixels."""
+        return np.concatenate([patch.values[:, patch.valid] for patch in self.patches], axis=1)
 
     @property
     def empty(self) -> bool:
@@ -48,3 +57,22 @@ def read_sample(scenes: Sequence[Scene], places: list[tuple[int, Window]], compl
         if len(scenes) > 1 and (number + 1 == len(places) or places[number + 1][0] != i):
             scenes[i].release()
     return Sample([i for i, _ in places], [window for _, window in places], patches, complete)
+
+
+def lattice(scene: Scene, pixels: int = 2**18) -> Sample:
+    """Everything, or tiles at even steps, the same in each of a few frames. Nothing else of the scene is read."""
+    pixels = min(pixels, VALUES // scene.bands)
+    if scene.pixels <= pixels:
+        return everything([scene])
+    frames = np.unique(np.linspace(0, scene.frames - 1, MOST_FRAMES).astype(int)).tolist()
+    extent, side = np.array(scene.extent), np.minimum(scene.extent, 24 if scene.extent[0] > 1 else 64)
+    counts = np.ones(3, int)
+    while len(frames) * (counts * side).prod() < 0.8 * pixels and (gaps := extent / (counts + 1) / side).max() >= 1:
+        counts[gaps.argmax()] += 1
+    starts = [
+        np.linspace(0, n - s, c).astype(int) if c > 1 else [(n - s) // 2]
+        for n, s, c in zip(extent, side, counts, strict=True)
+    ]
+    corners = np.array(list(itertools.product(*starts)))
+    windows = [Window(f, tuple(at.tolist()), tuple((at + side).tolist())) for f in frames for at in corners]
+    return read_sample([scene], [(0, window) for window in windows], complete=False)

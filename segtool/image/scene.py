@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from segtool.errors import SegtoolError
+from segtool.image.correction import Correction
 from segtool.image.tiles import Triple, Window, plan_blocks, whole
 
 ROLES = "TCZYX"
@@ -64,6 +65,7 @@ class Scene:
     scaling: Scaling | None = None
     picked: tuple[int, ...] = ()  # the stored bands in use, unless that is all of them in order
     all_names: tuple[str, ...] = ()  # of the stored bands, where some are picked
+    correction: Correction = field(default_factory=Correction)
 
     def __post_init__(self) -> None:
         shape = tuple(self.array.shape)
@@ -150,7 +152,7 @@ class Scene:
             valid &= ~_is_nodata(values, nodata)
         if self.scaling:
             values = self.scaling.pick(self.picked or range(self.bands)).apply(values)
-        return Patch(values, valid)
+        return Patch(self.correction.applied(values, window) if self.correction else values, valid)
 
     def digest(self) -> str:
         """Tells images apart by the ups and downs of their values, which no change of units alters."""

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from segtool.errors import SegtoolError
-from segtool.fitting.learning import Fit, find_classes, learn_from_labels
+from segtool.fitting.fit import Fit
+from segtool.fitting.from_labels import learn_from_labels
+from segtool.fitting.learning import find_classes
 from segtool.fitting.survey import survey
 from segtool.image.classes import Class
 from segtool.image.marks import Marks, learn_classes

@@ -68,3 +68,7 @@ class Gaussians:
         out = np.empty((len(self.means), points.shape[1]), np.float32)
         _log_densities(floats(points), *self._factors, out)
         return out
+
+
+def fit(points: np.ndarray, labels: np.ndarray, classes: int, rng: np.random.Generator) -> Gaussians:
+    return Gaussians.from_moments(Moments.of(points, labels, classes))

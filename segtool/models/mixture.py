@@ -1,15 +1,15 @@
-"""Classes that are sums of Gaussians: fitted mixtures, and kernel density estimates."""
+"""Classes that are sums of Gaussians."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from segtool.image.moments import Moments
-from segtool.models.gaussian import VARIANCE_FLOOR, Gaussians
+from segtool.models.gaussian import Gaussians
 from segtool.models.kmeans import kmeans, nearest, thin
 
 COMPONENTS = 6
-KERNELS = 32
 
 
 @dataclass
@@ -42,20 +42,14 @@ def _mixture(points: np.ndarray, rng: np.random.Generator) -> Gaussians:
     return fitted
 
 
-def _kernel_density(points: np.ndarray, rng: np.random.Generator) -> Gaussians:
-    """Scott's bandwidth. Nearby examples share a kernel, which is widened by their spread."""
-    points = thin(points, 4000, rng)
-    dimensions, count = points.shape
-    bandwidth = points.var(axis=1) * count ** (-2 / (dimensions + 4)) + VARIANCE_FLOOR + 0.01 / count
-    labels = nearest(points, kmeans(points, KERNELS, rng, rounds=3))[0]
-    bins = Moments.of(points, labels, KERNELS)
-    bins = bins.pick(bins.count > 0)
-    variances = bandwidth + np.diagonal(bins.covariance, axis1=1, axis2=2)
-    return Gaussians(bins.mean, variances[:, None] * np.eye(dimensions), np.log(bins.count / count))
-
-
-def fit_mixtures(points: np.ndarray, labels: np.ndarray, classes: int, rng: np.random.Generator, kde: bool) -> Mixtures:
-    fit, absent = _kernel_density if kde else _mixture, Gaussians.from_moments(Moments.empty(1, len(points)))
-    parts = [fit(points[:, labels == k], rng) if (labels == k).any() else absent for k in range(classes)]
+def by_class(
+    fit_one: Callable[[np.ndarray], Gaussians], points: np.ndarray, labels: np.ndarray, classes: int
+) -> Mixtures:
+    absent = Gaussians.from_moments(Moments.empty(1, len(points)))
+    parts = [fit_one(points[:, labels == k]) if (labels == k).any() else absent for k in range(classes)]
     columns = zip(*((part.means, part.covariances, part.log_weights) for part in parts), strict=True)
     return Mixtures(Gaussians(*map(np.concatenate, columns)), np.array([len(part.means) for part in parts]))
+
+
+def fit(points: np.ndarray, labels: np.ndarray, classes: int, rng: np.random.Generator) -> Mixtures:
+    return by_class(lambda own: _mixture(own, rng), points, labels, classes)

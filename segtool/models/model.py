@@ -1,28 +1,31 @@
-"""A fitted model: everything needed to turn a window of any image into log-likelihoods."""
+"""A fitted model: everything needed to turn a window of any image into evidence."""
 
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from segtool.errors import SegtoolError
 from segtool.features import filters
-from segtool.features.bands import Bands
 from segtool.features.extract import Features
 from segtool.image.classes import Class
 from segtool.image.scene import Patch
 from segtool.image.tiles import Window, whole
-from segtool.models.gaussian import VARIANCE_FLOOR, Gaussians
+from segtool.models.calibration import Calibration
+from segtool.models.class_model import ClassModel
+from segtool.models.evidence import CLASS_MODEL, CLASS_SHARES, Observation, total
+from segtool.models.reference import Reference
 
-PINNED = np.float32(-1e6)
+EdgeCue = Literal["none", "gradient", "detail"]
 
 
-class ClassModel(Protocol):
-    def fits(self, dimensions: int, classes: int) -> bool:
-        """Whether its arrays agree with each other and with these sizes."""
+class Smoothing(NamedTuple):
+    """The fields of a Model that say how it is solved."""
 
-    def log_likelihood(self, points: np.ndarray) -> np.ndarray:
-        """(K, N) for (D, N) features."""
+    temper: float = 1.0
+    levels: int = 2
+    reduction: int = 1
+    edge_cue: EdgeCue = "none"
 
 
 @dataclass
@@ -30,17 +33,21 @@ class Model:
     features: Features
     likelihood: ClassModel
     classes: list[Class]
-    temper: float = 1.0  # below 1 where neighbouring pixels repeat one another's evidence
-    levels: int = 2
-    edge_aware: bool = False
-    dissent: float = 0.0  # the share of the probabilities that is each pixel's own, unsmoothed, opinion
+    temper: float = 1.0  # the power on the likelihood
+    levels: int = 2  # of the wavelet prior
+    reduction: int = 1  # the side of the cells whose evidence is pooled before solving
+    edge_cue: EdgeCue = "none"
+    log_shares: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))  # (K,), or empty for equal ones
+    calibration: Calibration = field(default_factory=Calibration)
+    light: Literal["auto", "none", "gain", "offset"] = "none"  # the field to fit to each image that it meets
+    reference: Reference | None = None
     discovered: bool = False  # its ids were found, not given, so they mean nothing to anyone's truth
     band_names: tuple[str, ...] = ()
     stored_units: bool = False  # it reads values as stored, whatever scale and offset a file declares
 
     @property
     def halo(self) -> int:
-        return self.features.halo or 4 * self.edge_aware
+        return self.features.halo or 4 * (self.edge_cue != "none")
 
     def check(self, bands: int) -> None:
         if bands != self.features.bands.count:
@@ -49,65 +56,27 @@ class Model:
                 "check --axes, or use classes made for such images"
             )
 
-    def evidence(self, patch: Patch, part: Window | None = None) -> tuple[np.ndarray, np.ndarray | None]:
-        """Tempered (K, z, y, x) log-likelihoods for `part` of the patch, and any edge-aware conductance."""
+    def observe(self, patch: Patch, part: Window | None = None) -> Observation:
+        """For `part` of the patch."""
         part, step = part or whole(patch.valid.shape), self.features.reduction
-        planes, edges = self.features.observe(patch, self.edge_aware)
+        planes, edges = self.features.observe(patch, self.edge_cue != "none")
         if step == 1:
-            evidence = log_likelihoods(self.likelihood, planes[:, *part.slices], self.temper)
+            terms = {CLASS_MODEL: log_likelihoods(self.likelihood, planes[:, *part.slices])}
         else:
-            evidence = filters.enlarge_window(log_likelihoods(self.likelihood, planes, self.temper), step, part)
-        return evidence, conductance(edges[part.slices]) if self.edge_aware and edges is not None else None
+            terms = {CLASS_MODEL: filters.enlarge_window(log_likelihoods(self.likelihood, planes), step, part)}
+        if self.log_shares.size:
+            terms[CLASS_SHARES] = self.log_shares[:, None, None, None]
+        return Observation(terms, None if self.edge_cue == "none" or edges is None else conductance(edges[part.slices]))
+
+    def evidence(self, patch: Patch, part: Window | None = None) -> tuple[np.ndarray, np.ndarray | None]:
+        """The (K, z, y, x) total of its own terms, and any conductance."""
+        terms, conducting = self.observe(patch, part)
+        return total(terms, self.temper), conducting
 
 
-def log_likelihoods(likelihood: ClassModel, planes: np.ndarray, temper: float = 1.0) -> np.ndarray:
-    evidence = likelihood.log_likelihood(planes.reshape(len(planes), -1)).reshape(-1, *planes.shape[1:])
-    if temper != 1:
-        evidence *= np.float32(temper)
-    return evidence
+def log_likelihoods(likelihood: ClassModel, planes: np.ndarray) -> np.ndarray:
+    return likelihood.log_likelihood(planes.reshape(len(planes), -1)).reshape(-1, *planes.shape[1:])
 
 
 def conductance(edges: np.ndarray) -> np.ndarray:
     return 1 / (1 + 0.5 * edges)
-
-
-def constrain(evidence: np.ndarray, valid: np.ndarray, pins: np.ndarray | None = None) -> np.ndarray:
-    """In place: no evidence where a pixel is left out, and certainty where it is labelled."""
-    if not valid.all():
-        np.copyto(evidence, 0, where=~valid)
-    if pins is not None:
-        at = np.nonzero(valid & (pins < len(evidence)))
-        evidence[:, at[0], at[1], at[2]] = PINNED
-        evidence[pins[at], *at] = 0
-    return evidence
-
-
-def known_model(known: tuple[dict[str, Any], ...]) -> Model:
-    """The Gaussian classes of a config, which are in the image's own units."""
-    means = np.array([entry["mean"] for entry in known])
-    identity = np.eye(means.shape[1])
-    covariances = np.array([entry.get("covariance") or identity * np.square(entry["std"]) for entry in known])
-    variances = np.diagonal(covariances, axis1=1, axis2=2)
-    # The narrowest class sets the units, unless the classes lie too far apart for float32 in those units.
-    scale = np.maximum(
-        np.sqrt(variances.min(axis=0)), np.maximum(np.ptp(means, axis=0), np.sqrt(variances.max(axis=0))) / 500
-    )
-    scale = np.where(scale > 0, scale, 1)
-    bands = Bands.given(np.sort(means, axis=0)[len(means) // 2], scale)
-    scaled = covariances / np.outer(scale, scale)
-    floor = VARIANCE_FLOOR * (1 + 2 * np.trace(scaled, axis1=1, axis2=2))[:, None, None] * identity
-    weights = [entry.get("weight", 1 / len(known)) for entry in known]
-    classes = [
-        Class(
-            e.get("id", k + 1),
-            e.get("name", ""),
-            e.get("colour", ""),
-            e.get("source"),
-            means[k].tolist(),
-            covariances[k].tolist(),
-        )
-        for k, e in enumerate(known)
-    ]
-    return Model(
-        Features(("raw",), bands), Gaussians((means - bands.offset) / scale, scaled + floor, np.log(weights)), classes
-    )

@@ -8,9 +8,8 @@ from segtool.errors import SegtoolError
 from segtool.image.classes import Class
 from segtool.image.scene import Scene
 from segtool.image.tiles import Window
-from segtool.models.classifiers import log_scores
+from segtool.models.class_model import log_scores
 
-TEMPER = np.float32(0.7)
 USUAL_SCALES = (1, 100, 255, 1000, 10_000, 65_535)
 NOT_PROBABILITIES = "the scores hold values outside 0 to 1; save probabilities, not logits"
 
@@ -20,8 +19,6 @@ class Scores:
     scene: Scene
     certain: float | None = None  # what stands for 1, where one band gives the second class's probability
     notes: list[str] = field(default_factory=list)
-    halo: int = 0
-    levels: int = 2
 
     @classmethod
     def of(cls, scene: Scene) -> "Scores":
@@ -54,4 +51,4 @@ class Scores:
         shares = np.where(valid | ~values.any(axis=0), shares, 0)
         if shares.min() < -2e-3:
             raise SegtoolError(NOT_PROBABILITIES)
-        return TEMPER * log_scores(np.maximum(shares, 0) / np.maximum(shares.sum(axis=0), 1e-30))
+        return log_scores(np.maximum(shares, 0) / np.maximum(shares.sum(axis=0), 1e-30))

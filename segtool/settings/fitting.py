@@ -7,7 +7,8 @@ from segtool.settings.declare import Kind, group, is_word, kind_of, setting, som
 from segtool.settings.known_classes import CLASSES
 from segtool.settings.values import Source
 
-FEATURES = ("raw", "colour", "texture", "spectral", "contrast", "log", "context")
+FEATURES = ("raw", "colour", "texture", "spectral", "contrast", "log", "context", "detail")
+CLASS_MODELS = Literal["gaussian", "mixture", "kde", "logistic", "forest"]
 
 
 def _wavelet(value: Any) -> str:
@@ -38,8 +39,9 @@ class Learning:
     classes: Annotated[Any, CLASSES] = setting(
         None, "How many classes to find; in a config, or a list of known classes.", "-k"
     )
-    class_model: Literal["gaussian", "mixture", "kde", "logistic", "forest"] | None = setting(
-        None, "How a class is described."
+    class_model: CLASS_MODELS | None = setting(None, "How a class is described.")
+    normalise: Literal["none", "image"] | None = setting(
+        None, "Whether a model reads each image in absolute units or on its own scale."
     )
 
 

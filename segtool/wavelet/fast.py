@@ -1,10 +1,11 @@
 """The tuned solver: log-likelihoods in, labels and probabilities out, one cache-sized tile at a time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from segtool.features import filters
 from segtool.image.tiles import Window, whole
 from segtool.runtime.jit import floats
 from segtool.wavelet.kernels.planes import Tuning
@@ -32,11 +33,12 @@ class FastSolver:
     levels: int = 2
     smoothness: float = 1.0
     spacing: tuple[float, ...] = (1.0, 1.0, 1.0)
+    reduction: int = 1  # under heavy noise, the evidence of cells of this side is pooled first
     tile: int | None = None
 
     @property
     def halo(self) -> int:
-        return 2 << self.levels
+        return self.reduction * (2 << self.levels)
 
     def solve(
         self,
@@ -48,6 +50,8 @@ class FastSolver:
         """Solve the `core` of (K, z, y, x) log-likelihoods. `conductance`, in (0, 1], weakens the prior at edges."""
         extent = evidence.shape[1:]
         core = core or whole(extent)
+        if self.reduction > 1:
+            return self._solve_reduced(evidence, conductance, core)
         if self.smoothness > 1:
             evidence = evidence / np.float32(self.smoothness)
         # A cube of voxels holds as much evidence as a square of twice its side, so a volume needs one level fewer.
@@ -68,6 +72,28 @@ class FastSolver:
             shares,
         )
         return Solution(labels, shares if probabilities else None, unsettled <= len(cores) // 2)
+
+    def _solve_reduced(self, evidence: np.ndarray, conductance: np.ndarray | None, core: Window) -> Solution:
+        side, extent = self.reduction, evidence.shape[1:]
+        depth = max(2 ** int(np.log2(side * closeness(extent, self.spacing)[0] + 0.4)), 1) if extent[0] > 1 else 1
+        starts = np.arange(0, extent[0], depth)
+        pooled = np.add.reduceat(filters.shrink(evidence - evidence.max(axis=0), side), starts, axis=1) * np.float32(
+            side**2
+        )
+        if conductance is not None:
+            open_cells = filters.shrink((conductance > 0).astype(np.float32), side) == 1
+            conductance = (filters.shrink(conductance, side) * open_cells)[starts]
+        coarse = replace(self, reduction=1, spacing=(self.spacing[0] * depth / side, *self.spacing[1:]))
+        _, shares, converged = coarse.solve(pooled, conductance)
+        assert shares is not None
+        if depth > 1:
+            shares = filters.blur(shares.repeat(depth, axis=1)[:, : extent[0]], 0, 0.35 * depth)
+        # A pixel's label or value still rules classes out.
+        shares = (filters.enlarge_window(shares, side, core) + np.float32(1e-20)) * (
+            (own := evidence[:, *core.slices]) > own.max(axis=0) - 1e5
+        )
+        shares /= shares.sum(axis=0)
+        return Solution(shares.argmax(axis=0).astype(np.uint16), shares, converged)
 
     def _tuning(self, volume: bool) -> Tuning:
         usual, strength = VOLUME_TUNING if volume else Tuning(), min(self.smoothness, 1.0)

@@ -10,7 +10,7 @@ import numpy as np
 import pywt
 
 from segtool.image.tiles import Window, whole
-from segtool.models.classifiers import softmax
+from segtool.models.class_model import softmax
 from segtool.runtime.jit import floats
 from segtool.wavelet.fast import Solution
 from segtool.wavelet.kernels import bayesshrink

@@ -10,7 +10,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 
 from segtool.image.moments import Moments
-from segtool.models.classifiers import PROBABILITY_FLOOR, Forest, fit_logistic
+from segtool.models.class_model import PROBABILITY_FLOOR, Forest, fit_logistic
 from segtool.models.gaussian import Gaussians
 from segtool.models.kmeans import kmeans, nearest
 from segtool.models.mixture import fit_mixtures

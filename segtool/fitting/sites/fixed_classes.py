@@ -9,7 +9,8 @@ from segtool.features.bands import valid_only
 from segtool.fitting.sites.pixels import potts_lattice
 from segtool.image.scene import Patch
 from segtool.image.tiles import Window
-from segtool.models.model import Model, constrain
+from segtool.models.evidence import constrain
+from segtool.models.model import Model
 from segtool.partition import families
 from segtool.partition.chain import Chain, Posterior
 from segtool.partition.kernels.state import ONE_TABLE, Prior

@@ -11,7 +11,8 @@ from segtool.errors import SegtoolError
 from segtool.features import filters
 from segtool.features.bands import LIMIT, Bands, principal_axes, valid_only
 from segtool.features.extract import Features
-from segtool.fitting.learning import Fit, find_classes
+from segtool.fitting.fit import Fit
+from segtool.fitting.learning import find_classes
 from segtool.fitting.sites.protocol import prior_from, schedule_from
 from segtool.fitting.survey import Survey
 from segtool.image.classes import Class
@@ -19,8 +20,9 @@ from segtool.image.moments import Moments
 from segtool.image.sample import Sample, everything
 from segtool.image.scene import Patch, Scene
 from segtool.image.tiles import Window
+from segtool.models.evidence import constrain
 from segtool.models.gaussian import VARIANCE_FLOOR, Gaussians
-from segtool.models.model import Model, constrain
+from segtool.models.model import Model
 from segtool.partition import families, graph
 from segtool.partition.chain import Posterior
 from segtool.partition.kernels.state import Family, Graph
@@ -88,7 +90,7 @@ def _sampler_features(features: Features, found: Survey, settings: Settings) -> 
             raise SegtoolError(
                 f"a given prior serves at most {MOST_GIVEN_DIMENSIONS} bands; drop it, and the bands are reduced"
             )
-        return Features(("raw",), replace(found.bands, used=np.arange(found.bands.count), limit=LIMIT))
+        return Features(replace(found.bands, used=np.arange(found.bands.count), limit=LIMIT))
     if features.dimensions <= MOST_DIMENSIONS:
         return features
     points = np.concatenate([_points(features, patch) for patch in found.sample.patches], axis=1)

@@ -9,9 +9,9 @@ from segtool.features import filters
 from segtool.features.bands import valid_only
 from segtool.features.edges import boundary_odds
 from segtool.features.extract import Features
+from segtool.features.kinds.texture import Texture, texture
 from segtool.features.overview import gather, overview, reduction_for
 from segtool.features.superpixels import boundaries, superpixels
-from segtool.features.texture import texture
 from segtool.image.scene import Scene
 from segtool.image.tiles import Window
 from segtool.models.histograms import Vocabulary
@@ -64,9 +64,10 @@ class Picture(NamedTuple):
 
 
 def view_of(features: Features, scene: Scene, frame: int) -> View:
-    factor = max(features.bank.zoom, reduction_for(scene, WORKING_PIXELS))
+    factor = reduction_for(scene, WORKING_PIXELS)
     tones, valid = overview(scene, frame, features, factor)
-    return View(tones, valid, texture(tones[:1], features.bank) if "texture" in features.kinds else None, factor)
+    bank = features.parts.get("texture")
+    return View(tones, valid, texture(tones[:1], bank) if isinstance(bank, Texture) else None, factor)
 
 
 def _word_counts(vocabulary: Vocabulary, view: View, index: np.ndarray, count: int) -> np.ndarray:

@@ -10,8 +10,8 @@ import numpy as np
 
 from segtool.features.bands import valid_only
 from segtool.features.extract import Features, natural_tone
+from segtool.features.kinds.texture import Texture
 from segtool.features.overview import reduction_for
-from segtool.features.texture import Bank
 from segtool.fitting.scaling import fit_features
 from segtool.fitting.sites.protocol import prior_from, schedule_from
 from segtool.fitting.sites.superpixel_graph import (
@@ -29,6 +29,7 @@ from segtool.fitting.spread import spread
 from segtool.fitting.survey import Survey
 from segtool.image.classes import Class
 from segtool.image.moments import Moments
+from segtool.image.sample import mosaic
 from segtool.image.scene import Scene
 from segtool.models.histograms import Histograms, Vocabulary
 from segtool.models.kmeans import kmeans, thin
@@ -41,7 +42,7 @@ from segtool.settings import Settings
 
 LARGEST_PICTURE = 2**26  # a larger scene is fitted on tiles
 TONE_WORDS, TEXTURE_WORDS = 32, 24
-BANK = Bank(orientations=4, scales=2, window=1.4, details=1)
+BANK = Texture(orientations=4, scales=2, window=1.4, details=1)
 VOCABULARY_PICTURES = 24
 SOFTENING_STEPS = 100  # the posterior takes the histograms at their word, and is far surer than it is right
 
@@ -85,7 +86,7 @@ def _pooled_sample(
     drawn = workers.map(partial(_sample_frame, features, seed, 12_000 // len(some)), some)
     tones, *texture = (np.concatenate(column, axis=1) for column in zip(*drawn, strict=True))
     # The survey's tiles were chosen for what is rare, which would otherwise get no word.
-    rare = found.sample.mosaic([features.tones(patch) for patch in found.sample.patches])
+    rare = mosaic([features.tones(patch) for patch in found.sample.patches])
     return [np.concatenate([tones, thin(valid_only(rare, found.valid), 4000, rng)], axis=1), *texture]
 
 
@@ -96,9 +97,12 @@ def _describe_frame(codebook: Codebook, place: Place) -> Picture:
 
 
 def _features(found: Survey, places: list[Place], asked: Sequence[str]) -> Features:
-    tone = tuple(kind for kind in asked if kind not in ("texture", "context")) or (natural_tone(found.bands),)
+    tone = tuple(kind for kind in asked if kind not in ("texture", "context", "detail")) or (natural_tone(found.bands),)
     zoom = min(reduction_for(scene, WORKING_PIXELS) for scene, _ in places)
-    return replace(fit_features(found, tone + ("texture",) * ("texture" in asked)), bank=replace(BANK, zoom=zoom))
+    features = fit_features(found, tone)
+    return replace(
+        features, parts=features.parts | ({"texture": replace(BANK, zoom=zoom)} if "texture" in asked else {})
+    )
 
 
 def _log_alpha(tuning: Tuning, settings: Settings) -> float:

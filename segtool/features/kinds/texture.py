@@ -4,20 +4,29 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segtool.features.filters import blur, correlate, enlarge, halve
+from segtool.features.feature import Feature, View
+from segtool.features.filters import blur, correlate, enlarge, halve, shrink
 
 FREQUENCY = 0.3  # cycles a pixel, at each level of the pyramid
 ENVELOPE = 1.5
 QUIET = 0.01  # keeps the logarithm of a flat area finite
 
 
-@dataclass(frozen=True)
-class Bank:
+@dataclass
+class Texture(Feature):
     orientations: int = 6
     scales: int = 3
     window: float = 3.0  # over which energies are averaged
     details: int = 2  # bands of plain detail
     zoom: int = 1  # the image is first reduced by this
+
+    @property
+    def halo(self) -> int:
+        return 32 * self.zoom
+
+    def planes(self, view: View, reduction: int = 1) -> np.ndarray:
+        energies = texture(shrink(view.tones[:1], self.zoom), self)
+        return enlarge(energies, 2 * self.zoom // reduction, view.tones.shape[2:])
 
 
 def gabor_energies(plane: np.ndarray, orientations: int) -> np.ndarray:
@@ -40,7 +49,7 @@ def gabor_energies(plane: np.ndarray, orientations: int) -> np.ndarray:
     return np.concatenate(energies)
 
 
-def texture(plane: np.ndarray, bank: Bank) -> np.ndarray:
+def texture(plane: np.ndarray, bank: Texture) -> np.ndarray:
     """Log-energies of a (1, z, y, x) plane of about unit spread, at half its resolution."""
     size, level, planes = tuple((n + 1) // 2 for n in plane.shape[2:]), plane, []
     window = bank.window

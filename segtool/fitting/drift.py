@@ -1,0 +1,172 @@
+"""An image beside those that a model was fitted on: reading it on its own scale, adapting to it, or refusing it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from segtool.errors import SegtoolError
+from segtool.features.bands import spaced, valid_only
+from segtool.image.correction import Correction
+from segtool.image.neighbours import sides
+from segtool.image.sample import Sample
+from segtool.models.model import Model
+from segtool.models.reference import BINS, Reference
+
+GAINS = 2.0 ** np.arange(-17, 17.01, 1 / 8)  # between any two bit depths
+UNLIKE = 0.15  # of a misfit that runs from 0 to 1; two samples of the same images stay far below it
+FAINTEST = 1 / 8  # of the narrowest class's spread: an image with less is in other units
+
+
+class Profile(NamedTuple):
+    """An image in a few figures."""
+
+    values: np.ndarray  # (bands, N)
+    mean: np.ndarray
+    spread: np.ndarray
+    noise: np.ndarray  # the mean step from pixel to pixel
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Profile":
+        values = spaced(sample.values()).astype(float)
+        steps = [
+            spaced(
+                valid_only(np.subtract(*sides(patch.values, 3), dtype=float), np.logical_and(*sides(patch.valid, 2)))
+            )
+            for patch in sample.patches
+            if patch.valid.shape[2] > 1
+        ]
+        noise = np.abs(np.concatenate([np.zeros((len(values), 1)), *steps], axis=1)).mean(axis=1)
+        # A few wild pixels must not set the scale.
+        tame = np.clip(values, *np.quantile(values, [0.002, 0.998], axis=1)[..., None])
+        return cls(values, tame.mean(axis=1), tame.std(axis=1), noise)
+
+    @property
+    def contrast(self) -> float:
+        return float(self.spread.sum() / max(self.noise.sum(), 1e-300))
+
+
+class Adaptation(NamedTuple):
+    correction: Correction
+    misfit: float = 0.0
+    note: str = ""
+
+
+def _matching(mean: np.ndarray, spread: np.ndarray, means: np.ndarray, spreads: np.ndarray) -> Correction:
+    """Takes an image of this mean and spread to the average of the training images'."""
+    gain = np.divide(spreads.mean(axis=0), spread, out=np.ones(len(spread)), where=spread > 0)
+    return Correction(None, gain, means.mean(axis=0) - gain * mean)
+
+
+def common_scale(profiles: Sequence[Profile]) -> list[Correction]:
+    means, spreads = np.array([(profile.mean, profile.spread) for profile in profiles]).swapaxes(0, 1)
+    return [_matching(profile.mean, profile.spread, means, spreads) for profile in profiles]
+
+
+def _histograms(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """(..., bands, BINS) from (..., bands, N). The outermost bins take all that lies beyond them."""
+    place = np.clip((values - low[:, None]) / (high - low)[:, None] * BINS, 0, BINS - 1).astype(np.intp)
+    rows = np.arange(np.prod(place.shape[:-1])).reshape(*place.shape[:-1], 1)
+    counts = np.bincount((rows * BINS + place).ravel(), minlength=rows.size * BINS).reshape(*place.shape[:-1], BINS)
+    blur = np.exp(-0.5 * np.subtract.outer(np.arange(BINS), np.arange(BINS)) ** 2)
+    return counts @ (blur / blur.sum(axis=1, keepdims=True)) / max(values.shape[-1], 1)
+
+
+def reference_of(
+    values: np.ndarray, members: np.ndarray, normalised: Sequence[Profile] = (), within: float = 1
+) -> Reference:
+    """From (bands, N) values and which of them each class holds, (K, N). `within` is a class's spread over a whole image's."""
+    count = len(values)
+    bands = np.unique(np.linspace(0, count - 1, 3).astype(int))
+    values = values[bands].astype(float)
+    low, high = np.quantile(values, [0.001, 0.999], axis=1)
+    margin = np.where(high > low, high - low, np.abs(high) + 1) / 4
+    low, high = low - margin, high + margin
+    histograms = np.array([_histograms(values[:, own], low, high) for own in members])
+    means, spreads = (np.array([profile[i] for profile in normalised]).reshape(-1, count) for i in (1, 2))
+    contrast = np.array([within, 1]) * min((profile.contrast for profile in normalised), default=0)
+    return Reference(bands, low, high, histograms, means, spreads, contrast)
+
+
+def _misfits(reference: Reference, values: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    """Under each gain: the squared Hellinger distance from the image's histograms to the nearest mixture of classes."""
+    values = values[reference.bands, :: values.shape[1] // 1500 + 1]
+    seen = _histograms(gains[:, None, None] * values, reference.low, reference.high).reshape(len(gains), -1)
+    classes = reference.histograms.reshape(len(reference.histograms), -1) + 1e-9
+    shares = np.ones((len(gains), len(classes)))
+    for _ in range(20):
+        shares *= (seen / (shares @ classes)) @ classes.T
+        shares /= shares.sum(axis=1, keepdims=True)
+    return np.maximum(1 - np.sqrt(seen * (shares @ classes)).sum(axis=1) / len(values), 0)
+
+
+def _class_spreads(model: Model) -> np.ndarray:
+    return np.sqrt(
+        [
+            np.diagonal(entry.covariance) if entry.mean else np.zeros(model.features.bands.count)
+            for entry in model.classes
+        ]
+    )
+
+
+def _on_its_own_scale(profile: Profile, model: Model, reference: Reference) -> Correction:
+    """An image of one class has no scale of its own, so it is read as the class that it is most like."""
+    own = _matching(profile.mean, profile.spread, reference.means, reference.spreads)
+    lenses = [
+        _matching(*pair, reference.means, reference.spreads)
+        for pair in zip(reference.means, reference.spreads, strict=True)
+    ]
+    means, spreads = np.array([entry.mean for entry in model.classes]), _class_spreads(model) + 1e-300
+    seen = np.array([lens.gain * profile.mean + lens.offset for lens in lenses])
+    apart = np.sqrt((((seen[:, None] - means) / (reference.spreads.mean(axis=0) + 1e-300)) ** 2).mean(axis=2))
+    image, k = np.unravel_index(apart.argmin(), apart.shape)
+    spread = lenses[image].gain * profile.spread
+    # Either sign will do: too little contrast for several classes, or the level and the spread of one.
+    single, whole = np.log(np.minimum(reference.contrast, reference.contrast[1] * np.array([0.5, 1])) + 1e-9)
+    contrast = (np.log(profile.contrast + 1e-9) - single) / (whole - single)
+    unlike = max(spread.sum() / spreads[k].sum(), np.abs(seen[image] - means[k]).sum() / (2 * spreads[k].sum()))
+    fills = spread.sum() / reference.spreads.mean(axis=0).sum()
+    share = min(
+        np.interp(contrast, [0.15, 0.45], [0, 1]),
+        max(np.interp(unlike, [1.2, 1.6], [0, 1]), np.interp(fills, [0.5, 0.7], [0, 1])),
+    )
+    gain = lenses[image].gain * min(1, spreads[k].sum() / max(spread.sum(), 1e-300))
+    gain = gain + share * (own.gain - gain)
+    level = means[k] + share * (reference.means.mean(axis=0) - means[k])
+    return Correction(None, gain, level - gain * profile.mean)
+
+
+def _refuse_other_units(profile: Profile, model: Model, misfit: float) -> None:
+    bands = model.features.bands
+    low, high = bands.low[:, None], bands.high[:, None]
+    beyond = ((profile.values < 2 * low - high) | (profile.values > 2 * high - low))[bands.used].any(axis=0).mean()
+    faint = 0 < profile.spread.sum() < FAINTEST * _class_spreads(model).sum(axis=1).min()
+    if (beyond > 0.9 and not bands.flat) or (faint and misfit > 0.5):
+        raise SegtoolError(
+            f"its values run from {profile.values.min():g} to {profile.values.max():g}, and the model was fitted on "
+            f"{low.min():g} to {high.max():g}; convert it to those units, or train on images like it"
+        )
+
+
+def adapt(profile: Profile, model: Model, rescale: bool = True) -> Adaptation:
+    """How `model` should read this image. Without `rescale`, a model in absolute units keeps to them."""
+    reference, values = model.reference, profile.values
+    if reference is None:
+        _refuse_other_units(profile, model, 1.0)
+        return Adaptation(Correction())
+    if reference.normalises:
+        correction = _on_its_own_scale(profile, model, reference)
+        values = values * correction.gain[:, None] + correction.offset[:, None]
+        return Adaptation(correction, float(_misfits(reference, values, np.ones(1))[0]))
+    misfit = float(_misfits(reference, values, np.ones(1))[0])
+    if misfit > UNLIKE and rescale:
+        gains = GAINS[_misfits(reference, values, GAINS).argmin()] * 2 ** np.linspace(-1 / 8, 1 / 8, 17)
+        misfits = _misfits(reference, values, gains)
+        gain, least = gains[misfits.argmin()], float(misfits.min())
+        # Some gain takes an image of one level to any class, so only one that shows several can vouch for its gain.
+        several = gain * profile.spread.sum() > 1.5 * np.median(_class_spreads(model).sum(axis=1))
+        if least < min(misfit / 5, UNLIKE / 2) and several:
+            note = f"its values are about {1 / gain:.3g} times those that the model was fitted on, and were rescaled"
+            return Adaptation(Correction(None, np.full(len(values), gain), np.zeros(len(values))), least, note)
+    _refuse_other_units(profile, model, misfit)
+    return Adaptation(Correction(), misfit, "its values are unlike those that the model was fitted on" * (misfit > 0.3))

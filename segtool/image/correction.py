@@ -1,0 +1,54 @@
+"""What is undone in an image's values before a model reads them: uneven light, and another gain or level."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from numpy.polynomial.legendre import legvander
+
+from segtool.image.tiles import Window
+
+
+def legendre(at: np.ndarray, length: int, terms: int) -> np.ndarray:
+    """(N, terms): the polynomials at pixels `at` of an axis."""
+    return legvander((2 * at + 1) / length - 1, terms - 1)
+
+
+@dataclass
+class LightField:
+    """A polynomial over frames and space: the logarithm of a gain, or an offset in units of `loading`."""
+
+    kind: Literal["gain", "offset"]
+    coefficients: np.ndarray  # of Legendre polynomials along (t, z, y, x)
+    grid: tuple[int, ...]
+    loading: np.ndarray  # (bands,)
+
+    def at(self, window: Window) -> np.ndarray:
+        spans = (np.array([window.frame]), *map(np.arange, window.start, window.stop))
+        t, z, y, x = map(legendre, spans, self.grid, self.coefficients.shape)
+        planes = np.tensordot(z, np.tensordot(t[0], self.coefficients, 1), 1)
+        return (y @ planes).astype(np.float32) @ x.T.astype(np.float32)
+
+    def removed(self, values: np.ndarray, window: Window) -> np.ndarray:
+        if self.kind == "gain":
+            return values * np.exp(-self.at(window))
+        return values - self.loading.astype(np.float32)[:, None, None, None] * self.at(window)
+
+
+@dataclass
+class Correction:
+    light: LightField | None = None
+    gain: np.ndarray = field(default_factory=lambda: np.empty(0))  # for each band, as is the offset; or empty
+    offset: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    def __bool__(self) -> bool:
+        return self.light is not None or bool(self.gain.size)
+
+    def applied(self, values: np.ndarray, window: Window) -> np.ndarray:
+        with np.errstate(over="ignore", invalid="ignore"):  # in pixels that are left out
+            if self.light:
+                values = self.light.removed(values, window)
+            if self.gain.size:
+                gain, offset = np.array([self.gain, self.offset], np.result_type(values, np.float32))
+                values = values * gain[:, None, None, None] + offset[:, None, None, None]
+        return values

@@ -1,0 +1,26 @@
+"""Pixels beside their neighbours along each axis."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+
+def sides(array: np.ndarray, axis: int, lag: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    """Two views: the pixels that have another `lag` further along `axis`, and those others."""
+    before = (slice(None),) * (axis % array.ndim)
+    return array[*before, :-lag], array[*before, lag:]
+
+
+def unlike(labels: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each axis, and where the `sides` of `labels` differ along it."""
+    for axis in range(labels.ndim):
+        yield axis, np.not_equal(*sides(labels, axis))
+
+
+def boundary(labels: np.ndarray) -> np.ndarray:
+    """The pixels that have a neighbour of another label."""
+    edge = np.zeros(labels.shape, bool)
+    for axis, differ in unlike(labels):
+        for side in sides(edge, axis):
+            side |= differ
+    return edge
