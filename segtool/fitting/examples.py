@@ -136,10 +136,10 @@ def gather(
     scenes: Sequence[Scene], marks: Sequence[Marks], features: Features, where: Labelled, seed: int, workers: Workers
 ) -> Examples:
     parts: list[Examples] = []
-    for image, (scene, labels, blocks) in enumerate(zip(scenes, marks, where.blocks, strict=True)):
+    for image, (scene, own, blocks) in enumerate(zip(scenes, marks, where.blocks, strict=True)):
         tasks = [(image << 40 | number << 23, block) for number, block in enumerate(blocks)]
-        parts += workers.local.map(partial(_from_block, scene, labels, features, where, seed), tasks)
-        _release(scenes, scene, labels)
+        parts += workers.local.map(partial(_from_block, scene, own, features, where, seed), tasks)
+        _release(scenes, scene, own)
     *arrays, tiles = zip(*parts, strict=True)
     points, values, labels, strokes, unlabelled, unlabelled_values = [
         np.ascontiguousarray(np.concatenate(column, axis=-1)) for column in arrays

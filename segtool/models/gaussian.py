@@ -31,7 +31,7 @@ def _log_densities(
                     along[i] = weight * own[i]
                 for e in range(d):
                     other, weight = centred[e], whiteners[k, d, e]
-                    for i in range(n):
+                    for i in range(n if weight else 0):
                         along[i] += weight * other[i]
                 for i in range(n):
                     total[i] = max(total[i] - np.float32(0.5) * along[i] * along[i], np.float32(-1e30))

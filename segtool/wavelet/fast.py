@@ -58,7 +58,8 @@ class FastSolver:
         solid = bool(closeness(extent, self.spacing)[0] > 0.6)
         steps, weights = lattice(extent, self.spacing, max(self.levels - solid, 1))
         side = self.tile or (32 if extent[0] > 1 else max(64, 8 * self.halo))
-        cores = [np.transpose([tile.start, tile.stop]) for tile in core.split([side] * 3)]
+        starts = np.mgrid[tuple(map(slice, core.start, core.stop, [side] * 3))].reshape(3, -1).T
+        cores = np.stack([starts, np.minimum(starts + side, core.stop)], axis=2)
         labels = np.empty(core.shape, np.uint16)
         shares = np.empty((len(evidence), *core.shape) if probabilities else (0, 0, 0, 0), np.float32)
         unsettled = solve_tiles(

@@ -10,10 +10,10 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 
 from segtool.image.moments import Moments
-from segtool.models.class_model import PROBABILITY_FLOOR, Forest, fit_logistic
+from segtool.models import forest
+from segtool.models.class_model import PROBABILITY_FLOOR, fit_class_model
 from segtool.models.gaussian import Gaussians
 from segtool.models.kmeans import kmeans, nearest
-from segtool.models.mixture import fit_mixtures
 
 RNG = np.random.default_rng(0)
 
@@ -48,23 +48,31 @@ def test_kmeans():
     assert ours == pytest.approx(KMeans(6, n_init=10, random_state=0).fit(POINTS.T).inertia_, rel=0.02)
 
 
-def test_forest():
-    estimator = ExtraTreesClassifier(7, min_samples_leaf=3, random_state=0).fit(POINTS.T, LABELS)
-    unseen = RNG.standard_normal((4, 700)).astype(np.float32)
-    np.testing.assert_allclose(
-        Forest.from_estimator(estimator, np.ones(3)).probabilities(unseen).T,
-        estimator.predict_proba(unseen.T),
-        atol=1e-6,
-    )
+def test_the_forest_predicts_as_well_as_scikit_learns():
+    seen, unseen = POINTS[:, :1000], POINTS[:, 1000:]
+    ours = forest.fit(seen, LABELS[:1000], 3, np.random.default_rng(0), [np.arange(4)] * 100).probabilities(unseen).T
+    reference = ExtraTreesClassifier(100, min_samples_leaf=2, class_weight="balanced", random_state=0)
+    theirs = reference.fit(seen.T, LABELS[:1000]).predict_proba(unseen.T)
+    truth = np.eye(3)[LABELS[1000:]]
+    assert ((ours - truth) ** 2).mean() < 1.05 * ((theirs - truth) ** 2).mean()
+    assert (ours.argmax(axis=1) == theirs.argmax(axis=1)).mean() > 0.93
 
 
-def test_stopping_at_a_quorum_keeps_the_forests_labels():
-    forest = Forest.from_estimator(
-        ExtraTreesClassifier(24, min_samples_leaf=3, random_state=0).fit(POINTS.T, LABELS), np.ones(3)
-    )
-    np.testing.assert_array_equal(
-        forest.probabilities(-POINTS, 5).argmax(axis=0), forest.probabilities(-POINTS).argmax(axis=0)
-    )
+def test_votes_are_those_of_a_plain_walk_down_each_tree():
+    fitted, points = fit_class_model("forest", POINTS, LABELS, 3, 0), -POINTS[:, :300]
+    expected = np.zeros((300, 3))
+    for i, point in enumerate(points.T):
+        for node in fitted.roots:
+            while fitted.child[node] != node:
+                node = fitted.child[node] + (point[fitted.feature[node]] > fitted.threshold[node])
+            expected[i] += fitted.votes[node] / len(fitted.roots)
+    np.testing.assert_allclose(fitted.probabilities(points).T, expected, atol=1e-5)
+    assert (fitted.probabilities(points, 5).argmax(axis=0) != expected.argmax(axis=1)).mean() < 0.01
+
+
+def test_a_tree_splits_only_on_its_own_columns():
+    fitted = forest.fit(POINTS, LABELS, 3, np.random.default_rng(0), [np.array([1, 3])])
+    assert set(fitted.feature[np.isfinite(fitted.threshold)]) == {1, 3}
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -72,12 +80,14 @@ def test_logistic(classes):
     labels = np.minimum(LABELS, classes - 1)
     expected = LogisticRegression(class_weight="balanced").fit(POINTS.T, labels).predict_proba(POINTS.T)
     np.testing.assert_allclose(
-        np.exp(fit_logistic(POINTS, labels, classes).log_likelihood(POINTS)).T - PROBABILITY_FLOOR, expected, atol=1e-3
+        np.exp(fit_class_model("logistic", POINTS, labels, classes, 0).log_likelihood(POINTS)).T - PROBABILITY_FLOOR,
+        expected,
+        atol=1e-3,
     )
 
 
 def test_binned_kernel_density_agrees_with_scipys():
     rng = np.random.default_rng(0)
     points, at = np.r_[rng.normal(-2, 0.5, 900), rng.exponential(1, 2000)][None], np.linspace(-3.5, 4, 60)[None]
-    fitted = fit_mixtures(points, np.zeros(2900, int), 1, rng, kde=True)
+    fitted = fit_class_model("kde", points, np.zeros(2900, int), 1, 0)
     np.testing.assert_allclose(np.exp(fitted.log_likelihood(at)[0]), stats.gaussian_kde(points)(at), atol=0.005)

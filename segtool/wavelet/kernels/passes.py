@@ -139,7 +139,7 @@ def mean_field_step(
 ) -> None:
     """Replace the probabilities in planes[2] with their Potts mean-field update."""
     evidence, belief, logits = planes[0], planes[2], planes[5]
-    conductance, top, total, sent = spare[0], spare[1], spare[2], spare[3]
+    conductance, top, total, sent, beside = spare[0], spare[1], spare[2], spare[3], spare[4]
     c, b, a = u64(strides[0]), u64(strides[1]), u64(1)
     across, down, along, diagonal = potts * weights[0], potts * weights[1], potts * weights[2], potts * weights[3]
     fill(top, f32(-3e38), lo, hi)
@@ -149,9 +149,13 @@ def mean_field_step(
         for i in range(lo, hi):
             sent[i] = q[i] * conductance[i]
         for i in range(lo, hi):
-            corners = (sent[i - b - a] + sent[i - b + a]) + (sent[i + b - a] + sent[i + b + a])
-            pull = along * (sent[i - a] + sent[i + a]) + down * (sent[i - b] + sent[i + b]) + diagonal * corners
-            out[i] = own[i] + conductance[i] * (pull + across * (sent[i - c] + sent[i + c]))
+            beside[i] = sent[i - a] + sent[i + a]
+        for i in range(lo, hi):
+            pull = along * beside[i] + down * (sent[i - b] + sent[i + b]) + diagonal * (beside[i - b] + beside[i + b])
+            out[i] = own[i] + conductance[i] * pull
+        if c:
+            for i in range(lo, hi):
+                out[i] += conductance[i] * across * (sent[i - c] + sent[i + c])
         for i in range(lo, hi):
             top[i] = max(top[i], out[i])
     for k in classes:

@@ -78,6 +78,14 @@ def _load_evidence(evidence: Array, box: Array, planes: Array, top: Array, strid
             like[i] = fast_exp(max(own[i], -EVIDENCE_LIMIT))
 
 
+@helper
+def _aligned(size: int) -> Array:
+    """Zeros that start on a cache line, which numba's own arrays need not."""
+    room = np.zeros(size + 16, f32)
+    first = (-np.int64(room.ctypes.data) % 64) // 4
+    return room[first : first + size]
+
+
 @kernel
 def solve_tiles(
     evidence: Array,
@@ -101,9 +109,10 @@ def solve_tiles(
         widest = cores[0, axis, 1] - cores[0, axis, 0] + 2 * count_between(tuning.halo, 1.0)
         extent[axis] = min(widest, evidence.shape[axis + 1])
     margin, length = _lay_out(extent, steps, strides, shifts)
+    span = length + 2 * margin
     # Six planes a class: log-likelihood, likelihood, probability, field, field with momentum, scratch.
-    planes = np.empty((6, classes, length + 2 * margin), f32)
-    shared = np.zeros((6 + 3 * levels, length + 2 * margin), f32)
+    planes = _aligned(6 * classes * span).reshape(6, classes, span)
+    shared = _aligned((6 + 3 * levels) * span).reshape(-1, span)
     spare, radii, work = shared[:5], shared[5 : 5 + levels], shared[5 + levels :]
     conductance, top, winner = spare[0], spare[1], spare[2]
     every, active, origin = np.arange(classes), np.arange(classes), np.zeros(3, np.int64)
