@@ -5,23 +5,19 @@ import json
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from segtool import __version__
 from segtool.batch.outputs import check_replaceable, model_digest
 from segtool.batch.plan import Job
+from segtool.batch.products import Products
 from segtool.errors import SegtoolError
-from segtool.image.classes import palette_of
 from segtool.image.moments import Moments
 from segtool.io import endings
 from segtool.io.atomic import drafts, json_text, write_text
-from segtool.io.overlay import Overlay
-from segtool.io.read import IN_MEMORY, Opened
+from segtool.io.read import Opened
 from segtool.io.stamp import Stamp, read_stamp
-from segtool.io.write import MapWriter, probs_ending, save_png
-from segtool.methods.result import Segmentation, Tally, Wanted
+from segtool.methods.result import Segmentation
 from segtool.runtime.workers import Workers
 from segtool.settings import HDP, Settings
 
@@ -43,26 +39,22 @@ class Run(NamedTuple):
 def remove_stale(job: Job, fingerprint: str, overwrite: bool = False) -> None:
     """Remove this name's other results unless they are current. Inputs, and other programs' files, stay."""
     ours, inputs = job.stamp(fingerprint), {path.resolve() for path in job.files}
-    for ending in endings.RESULTS:
-        path = job.path(ending)
-        if (
-            ending not in job.endings
-            and path.is_file()
-            and path.resolve() not in inputs
-            and (found := read_stamp(path))
-        ):
+    others = {ending: job.path(ending) for ending in endings.RESULTS if ending not in job.endings}
+    # All are read before any goes, since a table's stamp is in its map; and the table goes first.
+    stamps = {ending: read_stamp(path) for ending, path in others.items() if path.is_file()}
+    for ending, found in reversed(stamps.items()):
+        if found and others[ending].resolve() not in inputs:
             superseded = ending == endings.FAILED or (
                 ending in endings.LABELS and not set(job.endings).isdisjoint(endings.LABELS)
             )
             if (found.source == ours.source or overwrite) and (not ours.same_run(found) or superseded):
-                path.unlink(missing_ok=True)
+                others[ending].unlink(missing_ok=True)
 
 
 def _stamp(job: Job, run: Run, fitted: Segmentation, fingerprint: str) -> Stamp:
-    ids = "shared" if run.command == HDP else "discovered"
-    if fitted.details["mode"] in ("supervised", "semi-supervised"):  # a model's classes may have been discovered
-        ids = "shared" if fitted.model and fitted.model.discovered else "given"
-    fit = (model_digest(run.settings) or fingerprint)[:32] if ids == "shared" else ""
+    shared = run.command == HDP or fitted.details["mode"] in ("supervised", "semi-supervised")
+    ids = "given" if not fitted.discovered else "shared" if shared else "discovered"
+    fit = (model_digest(run.settings) or (fingerprint if ids == "shared" else ""))[:32]
     return job.stamp(fingerprint)._replace(ids=ids, classes=fitted.ids.tolist(), fit=fit)
 
 
@@ -86,38 +78,19 @@ def store(
     workers: Workers,
     began: float,
 ) -> Outcome:
-    settings, wanted = run.settings, set(run.settings.write)
-    room, count = min(IN_MEMORY, (settings.memory or 2**62) // 4), len(fitted.classes)
-    labels = MapWriter(job.path(job.endings[0]), image, fitted.ids.dtype) if "labels" in wanted else None
-    probabilities = (
-        MapWriter(job.path(probs_ending(image)), image, np.float32, count, room) if "probs" in wanted else None
-    )
-    overlay, tally = Overlay(image.scene, image.streamed, rows_go_up=bool(image.geometry.nifti)), Tally(fitted)
-    asked = Wanted("probs" in wanted, "report" in wanted or run.command == HDP, "overlay" in wanted)
-    for block in fitted.blocks(asked, workers):
-        if labels:
-            labels.store.put(block.window, block.labels)
-        if probabilities and block.probabilities is not None:
-            probabilities.store.put(block.window, block.probabilities)
-        overlay.take(block)
-        tally.take(block)
-
-    stamp, palette = _stamp(job, run, fitted, fingerprint()), palette_of(fitted.classes)
-    report: dict[str, Any] = tally.report() if asked.statistics else {"notes": list(fitted.details.get("notes", []))}
-    with drafts() as pending:
-        if labels:
-            labels.save(pending.of(labels.target), stamp, palette)
-        if probabilities:
-            probabilities.save(pending.of(probabilities.target), stamp)
-        if asked.view:
-            save_png(pending.of(job.path(endings.OVERLAY)), overlay.draw(palette), stamp)
-        if "report" in wanted:
+    settings = run.settings
+    with contextlib.ExitStack() as scratch, drafts() as pending:
+        products = Products(job.base, image, fitted, settings, scratch)
+        report = products.gather(workers, statistics=run.command == HDP)
+        stamp = _stamp(job, run, fitted, fingerprint())
+        products.save(pending, stamp, workers)
+        if "report" in settings.write:
             document = {
                 "command": run.command,
                 "version": __version__,
                 "seconds": round(time.perf_counter() - began, 3),
-            }
-            document |= report | {
+                "source": _source_name(job),
+                **report,
                 "input": image.description(),
                 "settings": settings.as_dict(run.command),
                 "stamp": stamp._asdict(),
@@ -125,11 +98,16 @@ def store(
             pending.of(job.path(endings.REPORT)).write_text(json_text(document))
         for ending in job.endings:  # again, because another process may have written since the plan
             check_replaceable(job.path(ending), stamp, settings.overwrite)
-        if "report" in wanted:  # a report vouches for the files beside it, so the old one goes before they change
-            job.path(endings.REPORT).unlink(missing_ok=True)
+        # A report vouches for the files beside it, and a map for its table, so the old ones go before those change.
+        for ending in {endings.REPORT, endings.OBJECT_TABLE}.intersection(job.endings):
+            job.path(ending).unlink(missing_ok=True)
         remove_stale(job, stamp.fingerprint, settings.overwrite)
     notes = (*image.header.notes, *report["notes"])
-    return Outcome(job, notes=notes, moments=tally.moments, seconds=time.perf_counter() - began)
+    return Outcome(job, notes=notes, moments=products.tally.moments, seconds=time.perf_counter() - began)
+
+
+def _source_name(job: Job) -> str:
+    return job.name.with_name(job.source.name).as_posix()
 
 
 def explain(error: Exception) -> str:

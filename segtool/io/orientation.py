@@ -21,16 +21,21 @@ class Stance(NamedTuple):
         return turned[..., :: self.row_step, :: self.column_step]
 
 
-def directions(image: Opened) -> np.ndarray | None:
-    """A 3 x 3 matrix whose columns are the world's (right, anterior, superior) step along the scene's z, y and x."""
+def world_affine(image: Opened) -> np.ndarray | None:
+    """3 x 4, from the scene's (z, y, x, 1) to (right, anterior, superior). None where the file gives neither form."""
     header = image.geometry.nifti
-    if header is None:
+    if header is None or not (header["sform_code"] or header["qform_code"]):
         return None
-    # Without either code the file does not say which side is which.
-    affine = header.get_best_affine()[:3, :3] if header["sform_code"] or header["qform_code"] else np.zeros((3, 3))
     stored = [image.scene.axes[:3].find(axis) for axis in "ZYX"]
     spare = iter(sorted({0, 1, 2} - set(stored)))
-    return affine[:, [axis if axis >= 0 else next(spare) for axis in stored]]
+    return header.get_best_affine()[:3, [*(axis if axis >= 0 else next(spare) for axis in stored), 3]]
+
+
+def directions(image: Opened) -> np.ndarray | None:
+    """The world's step along the scene's z, y and x, as columns. Zeros if the file does not say; None if not NIfTI."""
+    if image.geometry.nifti is None:
+        return None
+    return np.zeros((3, 3)) if (affine := world_affine(image)) is None else affine[:, :3]
 
 
 def stance(steps: np.ndarray | None, cut: int) -> Stance:

@@ -1,85 +1,147 @@
-"""Class outlines over a contrast-stretched view: a picture, a reduced preview, or three slices of a volume."""
+"""Outlines over a contrast-stretched view: a picture, a reduced preview, or three slices of a volume."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
-from segtool.image.scene import Scene
-from segtool.methods.result import Block
+from segtool.image.tiles import Window
+from segtool.io.orientation import directions, stance
+from segtool.io.png import save_rgb, scanlines
+from segtool.io.read import Opened
+from segtool.runtime.jit import kernel
 
 LONGEST_SIDE = 4096
 PREVIEW_SIDE = 2048
+SMALLEST_SLICES = 256
 TINT = 0.2
+STRIP_PIXELS = 2**17
+GAP = 8  # between slices
+LETTER = 12  # pixels; a picture under four letters a side is left unmarked
+
+
+def stretch_limits(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Black and white for each of (bands, n) values."""
+    ordered, tail = np.sort(values.astype(float), axis=1), values.shape[1] // 500
+    low, high = ordered[:, [tail, -1 - tail]].T if ordered.size else np.zeros((2, len(values)))
+    spans = high - low
+    if spans.max() < 3 * spans.min() and np.ptp(low) < spans.min():  # true colour keeps its balance
+        return np.full(len(values), low.min()), np.full(len(values), high.max())
+    return low, high
+
+
+@kernel
+def _paint(grey: np.ndarray, labels: np.ndarray, ids: np.ndarray, palette: np.ndarray, tints: np.ndarray) -> np.ndarray:
+    """`labels` and `ids` have a margin of a pixel. An object is outlined on its inside only."""
+    bands, height, width = grey.shape
+    picture, edge = np.empty((height, width, 3), np.uint8), np.empty(width, np.bool_)
+    for y in range(height):
+        edge[:] = False
+        own, held = labels[y + 1, 1:], ids[y + 1, 1:]
+        for row, column in ((y, 1), (y + 2, 1), (y + 1, 0), (y + 1, 2)):
+            other, beside = labels[row, column:], ids[row, column:]
+            for x in range(width):
+                edge[x] |= (held[x] != beside[x]) if held[x] else (own[x] != other[x]) & (beside[x] == 0)
+        for x in range(width):
+            for c in range(3):
+                shade = grey[min(c, bands - 1), y, x] if own[x] else 0
+                picture[y, x, c] = palette[own[x], c] if edge[x] else tints[own[x], c] + shade
+    return picture
+
+
+@dataclass
+class Panel:
+    view: np.ndarray  # (1 or 3, y, x)
+    labels: np.ndarray
+    ids: np.ndarray
+
+    def strips(self, palette: np.ndarray) -> Iterator[np.ndarray]:
+        """(y, x, 3) bytes, top first. `palette` is the RGB of each class id."""
+        height, width = self.labels.shape
+        stride = int(np.sqrt(self.labels.size / 10_000)) + 1
+        low, high = stretch_limits(self.view[:, ::stride, ::stride][:, self.labels[::stride, ::stride] > 0])
+        white, tints = 255 * (1 - TINT), (palette * TINT).astype(np.uint8)
+        exact = np.result_type(self.view.dtype, np.float32)
+        for top in range(0, height, rows := max(STRIP_PIXELS // width, 1)):
+            with np.errstate(invalid="ignore", over="ignore"):
+                scaled = np.subtract(self.view[:, top : top + rows], low.astype(exact)[:, None, None], dtype=exact)
+                scaled *= (white / np.where(high > low, high - low, 1)).astype(exact)[:, None, None]
+                grey = np.clip(scaled, 0, white, out=scaled).astype(np.uint8, order="C")
+            around = np.arange(top - 1, top + grey.shape[1] + 1).clip(0, height - 1)
+            labels, ids = (np.pad(part[around], ((0, 0), (1, 1)), "edge") for part in (self.labels, self.ids))
+            yield _paint(grey, labels.astype(np.uint16, order="C"), np.ascontiguousarray(ids), palette, tints)
+
+
+def _marked(pixels: np.ndarray, sides: tuple[str, ...]) -> np.ndarray:
+    height, width = pixels.shape[:2]
+    if not sides or min(height, width) < 4 * LETTER:
+        return pixels
+    from PIL import Image, ImageDraw, ImageFont
+
+    picture, font = Image.fromarray(pixels), ImageFont.load_default(LETTER)
+    places = ((2, height / 2), (width - 2, height / 2), (width / 2, 2), (width / 2, height - 2))
+    for letter, place, anchor in zip(sides, places, ("lm", "rm", "mt", "mb"), strict=True):
+        ImageDraw.Draw(picture).text(place, letter, "white", font, anchor, stroke_width=1, stroke_fill="black")
+    return np.asarray(picture)
 
 
 class Overlay:
-    def __init__(self, scene: Scene, streamed: bool, rows_go_up: bool = False) -> None:
-        self.row_order = -1 if rows_go_up else 1
+    def __init__(self, image: Opened) -> None:
+        scene, self.directions = image.scene, directions(image)
         self.extent, self.spacing, self.frame = scene.extent, scene.spacing, scene.frames // 2
-        self.step = -(-max(scene.extent) // (PREVIEW_SIDE if streamed else LONGEST_SIDE))
-        # Each panel cuts the middle of one axis, and holds a view and labels.
-        self.cuts = (0, 1, 2) if scene.extent[0] > 1 else (0,)
-        self.panels: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        self.step = -(-max(scene.extent) // (PREVIEW_SIDE if image.streamed else LONGEST_SIDE))
+        self.cuts = (0, 1, 2) if scene.extent[0] > 1 else (0,)  # each panel cuts the middle of one axis
+        self.panels: dict[int, Panel] = {}
 
-    def take(self, block: Block) -> None:
-        window, step = block.window, self.step
+    def _meetings(self, window: Window) -> Iterator[tuple[int, tuple, tuple]]:
+        """Each cut that passes through a window, with its place in the window and in the panel."""
         for cut in self.cuts:
-            middle = self.extent[cut] // 2
-            if block.view is None or window.frame != self.frame or not window.start[cut] <= middle < window.stop[cut]:
-                continue
-            kept = [axis for axis in range(3) if axis != cut]
+            middle, step = self.extent[cut] // 2, self.step
+            if window.frame == self.frame and window.start[cut] <= middle < window.stop[cut]:
+                source: list = [slice(-at % step, None, step) for at in window.start]
+                target = [slice(-(-span.start // step), -(-span.stop // step)) for span in window.slices]
+                source[cut] = middle - window.start[cut]
+                yield cut, tuple(source), (*target[:cut], *target[cut + 1 :])
+
+    def take(self, window: Window, view: np.ndarray, labels: np.ndarray) -> None:
+        for cut, source, target in self._meetings(window):
             if cut not in self.panels:
-                size = [-(-self.extent[axis] // step) for axis in kept]
-                self.panels[cut] = (
-                    np.zeros((len(block.view), *size), block.view.dtype),
-                    np.zeros(size, block.labels.dtype),
+                size = (-(-np.delete(self.extent, cut) // self.step)).tolist()
+                nothing = np.broadcast_to(np.uint32(0), size)
+                self.panels[cut] = Panel(
+                    np.zeros((len(view), *size), view.dtype), np.zeros(size, labels.dtype), nothing
                 )
-            source = tuple(
-                middle - at if axis == cut else slice(-at % step, None, step) for axis, at in enumerate(window.start)
-            )
-            target = tuple(slice(-(-window.start[axis] // step), -(-window.stop[axis] // step)) for axis in kept)
-            self.panels[cut][0][:, *target], self.panels[cut][1][target] = block.view[:, *source], block.labels[source]
+            self.panels[cut].view[:, *target], self.panels[cut].labels[target] = view[:, *source], labels[source]
 
-    def draw(self, palette: np.ndarray) -> np.ndarray:
-        """(y, x, 3) bytes. `palette` is the RGB of each id."""
-        if len(self.cuts) == 1:
-            return _outlined(*self.panels[0], palette)[:: self.row_order]
-        # Slices are stretched to square pixels before they are outlined.
-        sizes = np.array(self.extent) * self.spacing
-        lengths = np.maximum(
-            sizes * min(max(1 / min(self.spacing), 256 / sizes.max()), PREVIEW_SIDE / sizes.max()), 1
-        ).astype(int)
-        drawn = []
-        for cut, (view, labels) in sorted(self.panels.items()):
-            rows, columns = (np.arange(n) * m // n for n, m in zip(np.delete(lengths, cut), labels.shape, strict=True))
-            drawn.append(
-                _outlined(view[:, rows[:, None], columns], labels[rows[:, None], columns], palette)[:: self.row_order]
-            )
+    def take_objects(self, window: Window, ids: np.ndarray, classes: np.ndarray, ground: int | None) -> None:
+        """Show objects in place of the classes that they were cut from. `classes` gives each object's."""
+        for cut, source, target in self._meetings(window):
+            panel = self.panels[cut]
+            if not panel.ids.flags.writeable:
+                panel.ids = np.zeros(panel.labels.shape, np.uint32)
+            panel.ids[target] = shown = ids[source]
+            labels = panel.labels[target]
+            if ground:
+                labels[labels > 0] = ground
+            labels[shown > 0] = classes[shown[shown > 0] - 1]
+
+    def _slice(self, cut: int, palette: np.ndarray) -> np.ndarray:
+        """A whole panel, standing upright. A volume's are stretched to square pixels before they are outlined."""
+        panel, upright = self.panels[cut], stance(self.directions, cut)
+        parts = [panel.view, panel.labels, panel.ids]
+        if len(self.cuts) > 1:
+            sizes = np.array(self.extent) * self.spacing
+            zoom = min(max(1 / min(self.spacing), SMALLEST_SLICES / sizes.max()), PREVIEW_SIDE / sizes.max())
+            lengths = np.delete(np.maximum(sizes * zoom, 1).astype(int), cut)
+            rows, columns = (np.arange(n) * m // n for n, m in zip(lengths, panel.labels.shape, strict=True))
+            parts = [part[..., rows[:, None], columns] for part in parts]
+        return _marked(np.concatenate(list(Panel(*map(upright.apply, parts)).strips(palette))), upright.sides)
+
+    def save(self, path: Path, palette: np.ndarray, software: str) -> None:
+        if len(self.cuts) == 1 and self.directions is None:
+            return save_rgb(path, self.panels[0].labels.shape, map(scanlines, self.panels[0].strips(palette)), software)
+        drawn = [self._slice(cut, palette) for cut in self.cuts]
         height = max(map(len, drawn))
-        return np.concatenate([np.pad(part, ((0, height - len(part)), (0, 8), (0, 0))) for part in drawn], axis=1)[
-            :, :-8
-        ]
-
-
-def _outlined(view: np.ndarray, labels: np.ndarray, palette: np.ndarray) -> np.ndarray:
-    stride = int(np.sqrt(labels.size / 10_000)) + 1
-    shown = np.sort(view[:, ::stride, ::stride][:, labels[::stride, ::stride] > 0].astype(float), axis=1)
-    low, high = (
-        shown[:, [shown.shape[1] // 500, -1 - shown.shape[1] // 500]].T if shown.size else np.zeros((2, len(view)))
-    )
-    spans = high - low
-    if spans.max() < 3 * spans.min() and np.ptp(low) < spans.min():  # true colour keeps its balance
-        low, high = np.full(len(view), low.min()), np.full(len(view), high.max())
-    edge = np.zeros(labels.shape, bool)
-    for mark, along in ((edge, labels), (edge.T, labels.T)):
-        differ = along[1:] != along[:-1]
-        mark[1:] |= differ
-        mark[:-1] |= differ
-    picture = np.empty((*labels.shape, 3), np.uint8)
-    with np.errstate(invalid="ignore", over="ignore"):
-        for channel in range(3):
-            if channel < len(view):
-                gain = 255 * (1 - TINT) / (high[channel] - low[channel] or 1)
-                scaled = np.subtract(view[channel], low[channel], dtype=float) * gain
-                grey = np.clip(scaled, 0, 255 * (1 - TINT), out=scaled).astype(np.uint8) * (labels > 0)
-            picture[..., channel] = grey + (palette[:, channel] * TINT).astype(np.uint8).take(labels)
-    picture[edge] = palette[labels[edge]]
-    return picture
+        picture = np.hstack([np.pad(part, ((0, height - len(part)), (0, GAP), (0, 0))) for part in drawn])[:, :-GAP]
+        return save_rgb(path, picture.shape, [scanlines(picture)], software)
