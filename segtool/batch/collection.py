@@ -11,16 +11,17 @@ from pathlib import Path
 from typing import Any
 
 from segtool import __version__
+from segtool.batch import memory
 from segtool.batch.dispatch import side_by_side
 from segtool.batch.joint import check_bands, check_model_replaceable, check_target, joint_stamp, model_stamp
 from segtool.batch.outputs import Inputs, check_replaceable, fingerprint, is_current
 from segtool.batch.plan import Job
 from segtool.batch.pool import MOST_PROCESSES, processes
-from segtool.batch.run import PROCESS_BYTES, blame, budgeted, remote, saved_model
+from segtool.batch.run import blame, remote, saved_model
 from segtool.batch.store import Outcome, Run, covers, store
 from segtool.errors import SegtoolError, UsageError
 from segtool.image.moments import Moments
-from segtool.io import endings
+from segtool.io import endings, names
 from segtool.io.atomic import json_text, write_text
 from segtool.io.modelfile import save_model
 from segtool.io.stamp import digest, read_stamp
@@ -28,7 +29,7 @@ from segtool.io.whole import is_stump, is_whole
 from segtool.methods import hdp
 from segtool.methods.result import Segmentation
 from segtool.runtime.workers import Progress, Workers
-from segtool.settings import Settings
+from segtool.settings import HDP, Settings
 
 
 def _group_names(jobs: Sequence[Job], groups: Any) -> list[str]:
@@ -40,14 +41,20 @@ def _group_names(jobs: Sequence[Job], groups: Any) -> list[str]:
         raise UsageError("groups must be image, folder or a CSV file")
     from segtool.io.groups import read_groups
 
-    files = list(dict.fromkeys(job.source for job in jobs))  # one file may hold several images
-    group_of = dict(zip(files, read_groups(groups, files), strict=True))
-    return [group_of[job.source] for job in jobs]
+    named = [job.source.with_name(job.name.name + names.extension(job.source)) for job in jobs]
+    try:
+        return read_groups(groups, named)
+    except UsageError:  # a table may name a stack by its first file, and all of a file's series by the file
+        files = list(dict.fromkeys(job.source for job in jobs))
+        group_of = dict(zip(files, read_groups(groups, files), strict=True))
+        return [group_of[job.source] for job in jobs]
 
 
 def _examine(settings: Settings, job: Job) -> Outcome | tuple[Job, str]:
     """Digests of the file's pixels and of its files, unless it cannot be read."""
     try:
+        if not job.problem:
+            memory.check_room(job.open(settings), HDP, settings, saved_model(settings))
         return job, job.open_whole(settings).scene.digest() + digest(job.content())
     except Exception as error:
         return blame(settings, job, error)
@@ -90,10 +97,10 @@ class Collection:
 
     @contextlib.contextmanager
     def _workers(self) -> Iterator[Workers]:
-        count = min(budgeted(self.settings, PROCESS_BYTES), len(self.jobs), MOST_PROCESSES)
+        count = min(memory.processes(self.jobs, self.settings, saved_model(self.settings)), MOST_PROCESSES)
         with remote(self.jobs, self.settings) as cluster:
             if cluster or count < 2:
-                yield cluster or Workers(budgeted(self.settings, PROCESS_BYTES))
+                yield cluster or Workers(memory.threads(self.settings))
                 return
             with processes(count) as pool:
                 yield Workers(count, pool)
@@ -127,8 +134,9 @@ class Collection:
             yield from (Outcome(job, skipped=True) for job in jobs)
             return
 
-        scenes, shown = [job.open(settings).scene for job in jobs], replace(workers, progress=progress)
-        fitted = hdp.segment(scenes, digests, groups, settings, shown, saved_model(settings))
+        images, shown = [job.open(settings) for job in jobs], replace(workers, progress=progress)
+        scenes, adapted = [image.scene for image in images], images[0].adapted(settings)
+        fitted = hdp.segment(scenes, digests, groups, adapted, shown, saved_model(settings))
         details, classes = fitted[0].details, fitted[0].classes
         if settings.save_model and fitted[0].model:
             stamp = model_stamp(self.arguments, jobs, settings.save_model, mark)

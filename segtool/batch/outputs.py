@@ -3,7 +3,6 @@
 import os
 import tempfile
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
 from segtool import __version__
@@ -17,13 +16,8 @@ from segtool.settings import Settings, declarations
 WRITTEN = ("output", "save_model")  # every other setting that is a path is read
 
 
-@cache
-def _file_digest(path: Path, _version: int) -> str:
-    return content_digest(path)
-
-
 def model_digest(settings: Settings) -> str | None:
-    return settings.model and _file_digest(settings.model, settings.model.stat().st_mtime_ns)
+    return settings.model and content_digest(settings.model)
 
 
 def fingerprint(command: str, settings: Settings, content: object) -> str:

@@ -8,30 +8,24 @@ from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+from segtool.batch import memory
 from segtool.batch.dispatch import ClusterLost, side_by_side
 from segtool.batch.outputs import Inputs, check_outputs, fingerprint, is_current
-from segtool.batch.plan import DEFAULT_OUTPUT, PARTNERS, Job, make_jobs
+from segtool.batch.plan import DEFAULT_OUTPUT, Job, in_one_band_order, make_jobs
 from segtool.batch.store import Outcome, Run, covers, explain, fail, remove_stale, store
 from segtool.errors import SegtoolError, UsageError
 from segtool.io import endings
 from segtool.io.atomic import discard_abandoned
-from segtool.io.partners import open_partner
 from segtool.io.read import Opened
 from segtool.methods.result import Segmentation
 from segtool.models.known import known_model
 from segtool.models.model import Model
-from segtool.runtime.machine import memory_budget, usable_cores
 from segtool.runtime.workers import Progress, Workers
-from segtool.settings import DP, Settings
+from segtool.settings import DP, HDP, Settings
 
 LARGE_PIXELS = 2**23  # such a file keeps every core busy by itself, and two at once would double the memory
-PROCESS_BYTES, THREAD_BYTES = 400 * 2**20, 150 * 2**20
-
-
-def budgeted(settings: Settings, each: int) -> int:
-    """How many workers that each need so many bytes fit within --jobs and --memory."""
-    return max(min(settings.jobs or usable_cores(), memory_budget(settings.memory) // each), 1)
 
 
 def saved_model(settings: Settings) -> Model | None:
@@ -42,32 +36,39 @@ def saved_model(settings: Settings) -> Model | None:
     return load_model(settings.model)
 
 
+def given_model(settings: Settings) -> Model | None:
+    return known_model(settings.classes) if isinstance(settings.classes, tuple) else saved_model(settings)
+
+
 def plan(arguments: Sequence[Path], run: Run, config: Path | None = None) -> tuple[list[Job], Run]:
     """The jobs, checked. For a cluster, paths become absolute."""
     settings = replace(run.settings, output=run.settings.output or DEFAULT_OUTPUT)
     if settings.scheduler:
         arguments = [Path(os.path.abspath(path)) for path in arguments]
-        files = {key: getattr(settings, key) for key in (*PARTNERS, "model", "output")}
-        settings = replace(settings, **{key: Path(os.path.abspath(path)) for key, path in files.items() if path})  # type: ignore[arg-type]
+        paths = {key: value for key, value in vars(settings).items() if isinstance(value, Path)}
+        settings = replace(settings, **{key: Path(os.path.abspath(path)) for key, path in paths.items()})  # type: ignore[arg-type]
     try:
-        model = known_model(settings.classes) if isinstance(settings.classes, tuple) else saved_model(settings)
+        model = given_model(settings)
     except SegtoolError as error:
         raise UsageError(str(error)) from None
     jobs = make_jobs(arguments, settings, settings.output, model)
+    if run.command == HDP:
+        jobs = in_one_band_order(jobs, settings)
     check_outputs(jobs, settings, Inputs(jobs, settings, config))
     return jobs, Run(run.command, settings)
 
 
 def _fit(job: Job, run: Run, image: Opened, workers: Workers) -> Segmentation:
-    scene, settings = image.scene, run.settings
+    scene, settings = image.scene, image.adapted(run.settings)
     if run.command == DP:
         from segtool.methods import dp_mrf
 
         return dp_mrf.segment(scene, settings, workers)
     from segtool.methods import wavelet_em
 
-    scores = open_partner(job.scores, image, PARTNERS["scores"], settings.memory).scene if job.scores else None
-    return wavelet_em.segment(scene, settings, workers, job.marks(image, settings), scores, saved_model(settings))
+    marks = job.marks(image, settings)
+    maps: dict[str, Any] = {key: job.partner(key, image, settings) for key in job.pairs.keys() - {"labels", "mask"}}
+    return wavelet_em.segment(scene, settings, workers, marks, model=saved_model(settings), **maps)
 
 
 def segment(run: Run, workers: Workers, job: Job) -> Outcome:
@@ -82,6 +83,7 @@ def segment(run: Run, workers: Workers, job: Job) -> Outcome:
                 remove_stale(job, hashed.result())
                 return Outcome(job, skipped=True)
             image = job.open(settings)
+            memory.check_room(image, run.command, settings, saved_model(settings))
             try:
                 return store(job, run, image, _fit(job, run, image, workers), hashed.result, workers, began)
             finally:
@@ -97,7 +99,7 @@ def blame(settings: Settings, job: Job, error: Exception) -> Outcome:
     return fail(job, explain(error), settings)
 
 
-def _in_processes(run: Run, jobs: list[Job], cores: int) -> Iterator[Outcome]:
+def _in_processes(run: Run, jobs: list[Job], count: int, cores: int) -> Iterator[Outcome]:
     """A file that kills its process fails alone: after a crash, those that were under way run one at a time."""
     from segtool.batch.pool import MOST_PROCESSES, processes
 
@@ -105,8 +107,8 @@ def _in_processes(run: Run, jobs: list[Job], cores: int) -> Iterator[Outcome]:
         import segtool.methods.dp_mrf
     else:
         import segtool.methods.wavelet_em  # noqa: F401
-    count = min(cores, len(jobs), MOST_PROCESSES, budgeted(run.settings, PROCESS_BYTES))
-    work, left = partial(segment, run, Workers(cores // count)), {job.base: job for job in jobs}
+    count = min(count, MOST_PROCESSES)
+    work, left = partial(segment, run, Workers(max(cores // count, 1))), {job.base: job for job in jobs}
     while left:
         with contextlib.suppress(BrokenExecutor), processes(count) as pool:
             for outcome in side_by_side(work, [*left.values()], Workers(count, pool), partial(blame, run.settings)):
@@ -138,19 +140,20 @@ def remote(jobs: Sequence[Job], settings: Settings) -> Iterator[Workers | None]:
 
 
 def run_jobs(jobs: Sequence[Job], run: Run, progress: Progress | None = None) -> Iterator[Outcome]:
-    settings, cores = run.settings, budgeted(run.settings, THREAD_BYTES)
+    settings, cores = run.settings, memory.threads(run.settings)
     with remote(jobs, settings) as cluster:
         yield from (fail(job, job.problem, settings) for job in jobs if job.problem)
         sound = [job for job in jobs if not job.problem]
         if covers(summary := settings.output / endings.COLLECTION, sound):  # its images are about to get other classes
             summary.unlink(missing_ok=True)
         small = [job for job in sound if not job.streamed and (cluster or job.pixels < LARGE_PIXELS)]
-        if not cluster and min(len(small), budgeted(settings, PROCESS_BYTES)) < 2:
+        count = memory.processes(small, settings, saved_model(settings))
+        if not cluster and count < 2:
             small = []
         alone = sorted(set(sound) - set(small), key=lambda job: job.name)
         if small and cluster:
             yield from side_by_side(partial(segment, run, Workers()), small, cluster, partial(blame, settings))
         elif small:
-            yield from _in_processes(run, small, cores)
+            yield from _in_processes(run, small, count, cores)
         for job in alone:
             yield segment(run, replace(cluster or Workers(cores), progress=progress), job)

@@ -28,27 +28,33 @@ SUMMARIES = {
 }
 
 
+def _title(job: "Job") -> str:
+    series = f".s{job.part.series + 1}"
+    own = job.name.name.endswith(series) and not job.source.stem.endswith(series)
+    return str(job.source) + f" (series {job.part.series + 1})" * own
+
+
 def _show_plan(jobs: Sequence["Job"], command: str, settings: Settings) -> int:
     from segtool.batch.outputs import fingerprint, is_current
 
     for job in jobs:
-        line = job.summary + "".join(f", with {path}" for path in job.files[1:])
+        line = job.summary + "".join(f", with {path}" for path in job.partner_files)
         if job.problem:
             line = f"would fail: {job.problem}"
         elif settings.resume and is_current(job, fingerprint(command, settings, job.content())):
             line += ", up to date"
         elif command != TRAIN:
             line += f" -> {', '.join(str(job.path(ending)) for ending in job.endings)}"
-        click.echo(f"{job.source}: {line}")
+        click.echo(f"{_title(job)}: {line}")
     return int(any(job.problem for job in jobs))
 
 
 def _tell(outcome: "Outcome", settings: Settings) -> None:
     for note in () if settings.quiet else outcome.notes:
-        say(f"{outcome.job.source}: {note}")
+        say(f"{_title(outcome.job)}: {note}")
     if settings.verbose:
         took = "up to date" if outcome.skipped else f"{outcome.seconds:.2f} s"
-        say(f"{outcome.job.source}: {outcome.job.summary}; {took}")
+        say(f"{_title(outcome.job)}: {outcome.job.summary}; {took}")
 
 
 def _follow(outcomes: Iterable["Outcome"], total: int, settings: Settings) -> int:
@@ -59,7 +65,7 @@ def _follow(outcomes: Iterable["Outcome"], total: int, settings: Settings) -> in
             bar(done, total)
             skipped += outcome.skipped
             if outcome.problem:
-                failures.append(f"{outcome.job.source}: {outcome.problem}")
+                failures.append(f"{_title(outcome.job)}: {outcome.problem}")
             else:
                 _tell(outcome, settings)
     finally:  # a run that is cut short still lists its failures
@@ -78,17 +84,18 @@ def _follow(outcomes: Iterable["Outcome"], total: int, settings: Settings) -> in
 
 def _train(inputs: Sequence[Path], settings: Settings, config_file: Path | None) -> int:
     from segtool.batch.train import plan_training, train
+    from segtool.cli.training import account
 
-    quiet = settings.quiet
-    jobs = plan_training(inputs, settings, config_file)
+    jobs, unused = plan_training(inputs, settings, config_file)
+    if unused and not settings.quiet:
+        say(f"No labels, so not used: {', '.join(map(_title, unused))}")
     if settings.dry_run:
         return _show_plan(jobs, TRAIN, settings)
-    model, details, _ = train(inputs, jobs, settings, Bar("step", quiet))
-    for note in () if quiet else details.get("notes", ()):
-        say(note)
-    if not quiet:
-        how = f"{details['class_model']} on {', '.join(details['features'])} features"
-        say(f"{len(model.classes)} classes from {len(jobs)} image(s), {how}; saved {settings.output}")
+    fit, notes = train(inputs, jobs, settings, Bar("step", settings.quiet))
+    if not settings.quiet:
+        for line in (*notes, *account(fit.details)):
+            say(line)
+        say(f"{len(fit.model.classes)} classes from {len(jobs)} image(s); saved {settings.output}")
     return 0
 
 

@@ -7,6 +7,7 @@ import os
 import warnings
 import zipfile
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -43,12 +44,19 @@ class Stamp(NamedTuple):
         return f"{KEY} {json.dumps(self._asdict())}"
 
 
+@lru_cache(256)
+def _file_digest(path: Path, _version: object) -> str:
+    """Cached, since a model, a map of labels or a file of many series serves many jobs."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def content_digest(path: Path) -> str:
     if path.is_dir():
         files = sorted(file for file in path.rglob("*") if file.is_file())
         return digest([(file.relative_to(path).as_posix(), content_digest(file)) for file in files])
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    status = path.stat()
+    return _file_digest(path.absolute(), (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
 
 
 def digest(parts: Any) -> str:

@@ -1,9 +1,10 @@
 """A collection's summary across reruns."""
 
 import json
+from pathlib import Path
 
 import pytest
-from helpers import grey, halves, listing, save
+from helpers import grey, halves, listing, load, save
 
 TRUTH = halves(64, 96)
 
@@ -29,3 +30,13 @@ def test_a_collections_summary_is_neither_lost_nor_left_stale(cli):
     assert "collection.json" in listing("out")
     cli("wavelet-em in/c.png -o out")
     assert "collection.json" not in listing("out")
+
+
+@pytest.mark.parametrize("rows", ["rock,hard\nsand,soft", "rock1.png,hard\nsand1.png,soft"])
+def test_a_table_names_a_stack_by_its_results_or_its_first_file(cli, rows):
+    for name in ("rock1", "rock2", "sand1", "sand2"):
+        save(f"stacks/{name}.png", grey(TRUTH[:16], len(name)))
+    Path("groups.csv").write_text(rows)
+    cli("hdp stacks --stack time --groups groups.csv -o out --sweeps 2")
+    groups = load("out/collection.json")["groups"]
+    assert {name: group["images"] for name, group in groups.items()} == {"hard": ["rock"], "soft": ["sand"]}
