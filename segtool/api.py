@@ -85,7 +85,7 @@ def wavelet_em(image: Any, progress: Progress | None = None, **options: Any) -> 
     scene = scene_of(image, settings, settings.mask, Expected.of(model))
     marks = None if settings.labels is None else marks_of(settings.labels, scene, settings)
     scores = None if settings.scores is None else partner_of(settings.scores, scene, "score map")
-    result = collect(segment(scene, settings, workers, marks, scores, model), workers)
+    result = collect(segment(scene, settings, workers, marks, scores, model), workers, settings)
     result.report["notes"] = [*(marks.notes if marks else ()), *result.report["notes"]]
     return result
 
@@ -97,7 +97,7 @@ def dp_mrf(image: Any, progress: Progress | None = None, **options: Any) -> Resu
 
     settings = resolve(DP, options)
     workers = _workers(settings, progress)
-    return collect(segment(scene_of(image, settings, settings.mask), settings, workers), workers)
+    return collect(segment(scene_of(image, settings, settings.mask), settings, workers), workers, settings)
 
 
 @_taking(HdpSettings)
@@ -114,7 +114,7 @@ def hdp(images: Iterable[Any], progress: Progress | None = None, **options: Any)
     fitted = segment(scenes, [scene.digest() for scene in scenes], names, settings, workers, model)
     if settings.save_model and fitted[0].model:
         save_model(settings.save_model, fitted[0].model)
-    return Results(collect(each, workers) for each in fitted)
+    return Results(collect(each, workers, settings) for each in fitted)
 
 
 @_taking(TrainSettings)

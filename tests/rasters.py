@@ -19,7 +19,9 @@ def moved(columns=0, rows=0, size=10):
 def raster(path, bands, transform=PLACE, crs="EPSG:32633", driver="GTiff", tags=None, **options):
     bands = np.reshape(bands, (-1, *np.shape(bands)[-2:]))
     Path(path).parent.mkdir(parents=True, exist_ok=True)
-    with rasterio.open(path, "w", driver, *bands.shape[:0:-1], len(bands), crs, transform, bands.dtype, **options) as file:
+    with rasterio.open(
+        path, "w", driver, *bands.shape[:0:-1], len(bands), crs, transform, bands.dtype, **options
+    ) as file:
         file.write(bands)
         for name, value in (tags or {}).items():
             setattr(file, name, value)

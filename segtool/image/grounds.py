@@ -54,7 +54,7 @@ def _smoothed(looks: np.ndarray, region: np.ndarray) -> np.ndarray:
 def _distance(pairs: list[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> float:
     """Between a class and the white beside it, in the feature that parts them best, less what chance would give."""
     inside, beside, raw = (np.concatenate(own, axis=1).astype(float) for own in zip(*pairs, strict=True))
-    gap = (inside.mean(axis=1) - beside.mean(axis=1)) ** 2 - 9 * raw.var(axis=1) / inside.shape[1]
+    gap = (inside.mean(axis=1) - beside.mean(axis=1)) ** 2 - 4 * raw.var(axis=1) / inside.shape[1]
     spread = (inside.var(axis=1) + beside.var(axis=1)) / 2 + 1e-10 * (raw**2).mean(axis=1) + 1e-300
     return float(np.sqrt(np.maximum(gap, 0) / spread).max())
 
@@ -74,8 +74,8 @@ def what_white_is(seen: list[View], white: int) -> str:
     distances = list(map(_distance, samples.values())) or [0]
     if min(distances) > UNLIKE:
         return "class"
-    tiled = on_paint > TILING * (on_paint + on_white) and max(distances) > UNLIKE
-    return "ground" if min(distances) < ALIKE and not tiled else "unclear"
+    tiled = on_paint > TILING * (on_paint + on_white)
+    return "ground" if (max(distances) if tiled else min(distances)) < ALIKE else "unclear"
 
 
 class Piece(NamedTuple):

@@ -10,8 +10,8 @@ from segtool.io.header import Header
 from segtool.settings import Settings
 
 MOST_BLOCKS, STEP = 16, 4
-FITS = 9.0  # the median squared distance, for each band, of pixels from their nearest class: three deviations
-MUCH_BETTER = 4.0
+FAR = 4.0  # standard deviations
+MUCH_BETTER = 0.1  # in the share of pixels that no class explains
 
 
 def _sample(scene: Scene) -> np.ndarray:
@@ -30,7 +30,7 @@ def _converted(entry: dict[str, Any], gain: np.ndarray, offset: np.ndarray) -> d
 
 
 def _misfit(sample: np.ndarray, classes: tuple[dict[str, Any], ...]) -> float:
-    """How far pixels lie from the classes, or how much wider the classes are than the whole image, if that is more."""
+    """The share of pixels that are far from every class; or all, if each class is far wider than the whole image."""
     variances = np.array(
         [
             np.diag(each["covariance"]) if "covariance" in each else np.square(each["std"]) + 0 * sample[0]
@@ -41,8 +41,8 @@ def _misfit(sample: np.ndarray, classes: tuple[dict[str, Any], ...]) -> float:
     distances = [
         ((sample - each["mean"]) ** 2 / own).mean(axis=1) for each, own in zip(classes, variances, strict=True)
     ]
-    too_wide = np.median(variances.min(axis=0) / np.maximum(sample.var(axis=0), 1e-300)) / FITS
-    return float(max(np.median(np.min(distances, axis=0)), too_wide))
+    too_wide = np.all(variances.min(axis=0) > (2 * FAR) ** 2 * sample.var(axis=0))
+    return float(too_wide or np.mean(np.min(distances, axis=0) > FAR**2))
 
 
 def _conversions(scene: Scene, header: Header) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -66,7 +66,7 @@ def in_declared_units(settings: Settings, scene: Scene, header: Header) -> Setti
     for gain, offset in _conversions(scene, header):
         readings = [classes, tuple(_converted(entry, gain, offset) for entry in classes)]
         given, other = (_misfit(sample, tuple({"std": sample.std(axis=0)} | each for each in own)) for own in readings)
-        if given > FITS and other < min(FITS, given / MUCH_BETTER):
+        if other < min(given / 2, given - MUCH_BETTER):
             header.notes.append("the config fits its stored values, and was converted to the units that it declares")
             if isinstance(settings.classes, tuple):
                 return replace(settings, classes=readings[1])

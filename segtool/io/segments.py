@@ -1,5 +1,6 @@
 """Reading a TIFF by window, from its tiles or strips."""
 
+import json
 import math
 from functools import lru_cache, partial
 from pathlib import Path
@@ -34,9 +35,19 @@ def _decode_chunk(
     return pixels.reshape(*chunk[:y], *pixels.shape[1:3], *chunk[y + 2 :])
 
 
+def layout_of(series: Any) -> tuple[tuple[int, ...], str]:
+    """Its shape and axes. For a GIS, segtool writes all planes as one page's bands, and notes how they go together."""
+    if series.keyframe.description.startswith('{"arrangement": '):
+        said = json.loads(series.keyframe.description)
+        if math.prod(said["arrangement"]) == series.size:
+            return tuple(said["arrangement"]), said["axes"]
+    return series.shape, series.axes
+
+
 def windowed(path: Path, file: Any, member: int) -> Raw | Chunked | None:
     series = file.series[member]
-    page, shape, y = series.keyframe, series.shape, series.axes.index("Y")
+    page, (shape, axes) = series.keyframe, layout_of(series)
+    y = axes.index("Y")
     if series.is_multifile:
         return None
     if series.dataoffset is not None and page.is_memmappable:

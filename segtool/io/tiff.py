@@ -109,7 +109,7 @@ def _images(file: Any) -> list[list[int]]:
 
 def _pixels(path: Path, file: Any, document: str | None, members: list[int], convert: str, orientation: int) -> Header:
     series = file.series[members[0]]
-    page, shape, axes, dtype = series.keyframe, series.shape, series.axes, series.dtype
+    page, (shape, axes), dtype = series.keyframe, segments.layout_of(series), series.dtype
     if len(members) > 1:
         shape, axes = (len(members), *shape), "Q" + axes
     samples, y = axes.find("S"), max(axes.find("Y"), 0)

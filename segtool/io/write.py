@@ -13,7 +13,7 @@ from segtool.io.header import Geometry
 from segtool.io.read import Opened
 from segtool.io.spool import TileSpool
 from segtool.io.stamp import Stamp
-from segtool.io.units import MICRONS, dots_an_inch
+from segtool.io.units import MICRONS, SCAN_DPI, dots_an_inch
 from segtool.methods.result import Assembly
 
 TILE = 256
@@ -56,7 +56,8 @@ def save_png(
 def _in_bands(axes: str, shape: tuple[int, ...]) -> dict[str, Any]:
     """For GDAL, which sees one page: all planes are its bands, and the description keeps their arrangement."""
     separate = {"planarconfig": "separate"} if math.prod(shape[:-2]) > 1 else {}
-    return {"metadata": None, "description": json.dumps({"shape": shape, "axes": axes}), **separate}
+    key = "shape" if len(shape) < 4 else "arrangement"  # tifffile would complain of the first, where it cannot follow
+    return {"metadata": None, "description": json.dumps({key: shape, "axes": axes}), **separate}
 
 
 def _as_ome(axes: str, geometry: Geometry) -> dict[str, Any]:
@@ -120,7 +121,7 @@ class MapWriter:
             return options | _as_ome(axes, geometry)
         if for_imagej:
             return options | _as_imagej(axes, geometry)
-        if geometry.size and "resolution" not in options:
+        if geometry.size and dpi and not SCAN_DPI <= max(dpi) < 2**31:
             return options | _as_ome(axes, geometry)
         return options | ({"planarconfig": "separate"} if classes else {})
 

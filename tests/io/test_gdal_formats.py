@@ -60,7 +60,7 @@ def test_a_mosaic_notices_a_changed_or_missing_tile(cli):
 
 @pytest.mark.filterwarnings("ignore:numpy.ndarray size changed")
 def test_netcdf_variables_are_bands_and_time_is_frames(cli):
-    values = np.where(BANDS == BANDS[0, 0, 0], np.nan, BANDS)
+    values = np.where(BANDS[0, 0, 0] == BANDS, np.nan, BANDS)
     places = {"time": [0.0, 1, 2], "lat": 60 - 0.1 * np.arange(32), "lon": 10 + 0.1 * np.arange(48)}
     data = xarray.Dataset({"red": (list(places), values), "nir": (list(places), values * 2)}, places)
     data.lat.attrs["units"], data.lon.attrs["units"] = "degrees_north", "degrees_east"
@@ -99,7 +99,7 @@ FETCHING = {
     "opendap": lambda address: vrt("a.vrt", f'NETCDF:"{address}":v'),
     "nested": lambda address: vrt("a.vrt", vrt("inner.png", f"/vsicurl/{address}")),
     "service": lambda address: vrt("a.vrt", service(address)),
-    "renamed": lambda address: Path(service(address)).rename("a.tif"),
+    "renamed": lambda address: Path(service(address)).rename("a.img"),
     "mask": lambda address: sidecar(address, "msk"),
     "overviews": lambda address: sidecar(address, "ovr"),
 }
@@ -126,4 +126,4 @@ def test_no_code_is_run(cli, monkeypatch):
     Path("a.zarr").mkdir()
     layout = {"shape": [8, 8], "chunks": [8, 8], "dtype": "|u1", "fill_value": 0, "order": "C", "zarr_format": 2}
     Path("a.zarr/.zarray").write_text(json.dumps(layout | {"filters": None, "compressor": {"id": "pickle"}}))
-    assert "pickled" in cli("wavelet-em a.zarr", status=1)
+    assert "pickled" in cli("wavelet-em a.zarr -o out", status=1)

@@ -56,7 +56,9 @@ def test_lif_images():
         f'<Memory Size="30720" MemoryBlockID="M{n}"/></Element>'
         for n in range(2)
     )
-    head = text(f'<LMSDataContainerHeader Version="2"><Element Name="a"><Children>{images}</Children></Element></LMSDataContainerHeader>')
+    head = text(
+        f'<LMSDataContainerHeader Version="2"><Element Name="a"><Children>{images}</Children></Element></LMSDataContainerHeader>'
+    )
     blocks = (struct.pack("<IIBQ", 0x70, 18, 0x2A, 30720) + text(f"M{n}") + DATA[n].tobytes() for n in range(2))
     Path("a.lif").write_bytes(struct.pack("<II", 0x70, len(head)) + head + b"".join(blocks))
     assert assert_reads("a.lif", DATA[0]).geometry.size == pytest.approx((0.5, 0.1, 0.1))
@@ -70,12 +72,22 @@ def variant(key, value):
     if kind == 11:
         body = b"".join(variant(*item) for item in value.items())
         return head + struct.pack("<IQ", len(value), len(head) + 12 + len(body)) + body + bytes(8 * len(value))
-    return head + (f"{value}\0".encode("utf-16-le") if kind == 8 else struct.pack({1: "?", 3: "I", 6: "d"}[kind], value))
+    return head + (
+        f"{value}\0".encode("utf-16-le") if kind == 8 else struct.pack({1: "?", 3: "I", 6: "d"}[kind], value)
+    )
 
 
 def write_nd2(path):
-    planes = {f"a{c}": {"sDescription": name, "uiCompCount": 1} for c, name in enumerate(("DAPI", "GFP"))}
-    picture = {"dCalibration": 0.1, "dAspect": 1.0, "bCalibrated": True, "sPicturePlanes": {"uiCount": 2, "sPlaneNew": planes}}
+    planes = {
+        f"a{c}": {"sDescription": name, "uiCompCount": 1, "pFluorescentProbe": {"m_sName": name}}
+        for c, name in enumerate(("DAPI", "GFP"))
+    }
+    picture = {
+        "dCalibration": 0.1,
+        "dAspect": 1.0,
+        "bCalibrated": True,
+        "sPicturePlanes": {"uiCount": 2, "sPlaneNew": planes},
+    }
     sizes = {"uiWidth": 48, "uiHeight": 32, "uiWidthBytes": 192, "uiComp": 2, "uiSequenceCount": 10}
     depth = {"eType": 4, "uLoopPars": {"uiCount": 5, "dZStep": 0.5, "dZLow": 0.0, "dZHigh": 2.0, "iType": 2}}
     points = {f"i{n:010}": {"dPosX": 0.0, "dPosY": 9.0 * n, "dPosZ": 0.0, "dPFSOffset": 0.0} for n in range(2)}

@@ -52,15 +52,16 @@ def control_points():
 
 
 @pytest.mark.parametrize(
-    "make", [turned_beside_a_world_file, crs_inside_and_transform_beside, points_with_a_sidecar, gml_only, control_points]
+    "make",
+    [turned_beside_a_world_file, crs_inside_and_transform_beside, points_with_a_sidecar, gml_only, control_points],
 )
 def test_outputs_land_where_gdal_puts_the_input(cli, make):
     def place(file):
-        return file.transform, file.crs, [(p.row, p.col, p.x, p.y) for p in file.gcps[0]], file.gcps[1]
+        return file.transform, file.crs or file.gcps[1], [(p.row, p.col, p.x, p.y) for p in file.gcps[0]]
 
     cli("wavelet-em -k 2 -o out", path := make())
     with rasterio.open(path) as source, rasterio.open("out/a.labels.tif") as result:
-        assert place(result) == place(source) != (Affine.identity(), None, [], None)
+        assert place(result) == place(source) != (Affine.identity(), None, [])
         assert error(result.read(1), TRUTH) == 0
     assert not list(Path("out").glob("*.xml"))
 
@@ -96,7 +97,8 @@ def test_one_survey_teaches_the_tiles_that_it_covers(cli):
 
 
 @pytest.mark.parametrize(
-    ("options", "kept"), [("--mask-values 0,4-5", [0, 4, 5]), ("--mask-bits 0,2", [2]), ("--mask-values 2,3 --mask-bits 0", [2])]
+    ("options", "kept"),
+    [("--mask-values 0,4-5", [0, 4, 5]), ("--mask-bits 0,2", [2]), ("--mask-values 2,3 --mask-bits 0", [2])],
 )
 def test_a_coarser_quality_layer_by_values_or_bits(cli, options, kept):
     quality = np.repeat(np.arange(6, dtype=np.uint8), 4)[:, None] * np.ones(32, np.uint8)
@@ -118,7 +120,11 @@ def ellipsoid(latitude):
         ("EPSG:32633", PLACE, 100),
         ("EPSG:2263", Affine(10, 0, 1e6, 0, -10, 2e5), (12000 / 3937) ** 2),
         ("EPSG:4326", Affine(1e-4, 0, 10, 0, -1e-4, 60), 1e-8 * ellipsoid(60).prod()),
-        ("EPSG:3857", Affine(10, 0, 0, 0, -10, 8399737.89), 0.5 * 100 * ellipsoid(60).prod() / np.radians(6378137) ** 2),
+        (
+            "EPSG:3857",
+            Affine(10, 0, 0, 0, -10, 8399737.89),
+            0.5 * 100 * ellipsoid(60).prod() / np.radians(6378137) ** 2,
+        ),
         (None, PLACE, None),
         ('LOCAL_CS["site",UNIT["metre",1]]', PLACE, None),
     ],

@@ -28,7 +28,9 @@ def ome_set(companion=False):
     root = '<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" UUID="urn:uuid:{}">{}</OME>'
     link = '<BinaryOnly MetadataFile="c.companion.ome" UUID="urn:uuid:9"/>'
     for c in range(2):
-        save(f"in/c{c}.ome.tif", grey(TRUTH, c), description=root.format(c, link if companion else image), metadata=None)
+        save(
+            f"in/c{c}.ome.tif", grey(TRUTH, c), description=root.format(c, link if companion else image), metadata=None
+        )
     Path("in/c.companion.ome").write_text(root.format(9, image))
 
 
@@ -56,7 +58,9 @@ def test_each_series_gets_its_own_result_size_and_partner(cli):
         assert reopen(Path("a.ome.tif"), load(f"out/a.ome.s{series}.report.json")).geometry.size[2] == step
 
 
-@pytest.mark.parametrize(("unit", "step", "frames"), [("unknown", 1, 1), ("sec", 2, 2), ("unknown", 2.5, 2), ("ppm", 1, 1)])
+@pytest.mark.parametrize(
+    ("unit", "step", "frames"), [("unknown", 1, 1), ("sec", 2, 2), ("unknown", 2.5, 2), ("ppm", 1, 1)]
+)
 def test_the_fourth_axis_of_a_nifti_and_its_probabilities(cli, unit, step, frames):
     truth, affine = np.array([TRUTH] * 5).T, np.array([[0, -1, 0, 5], [2, 0, 0, 6], [0, 0, 3, 7], [0, 0, 0, 1.0]])
     image = nibabel.Nifti1Image(np.stack([noisy(truth, 0.1, seed) for seed in (0, 1)], axis=3), affine)

@@ -17,7 +17,10 @@ from segtool.io.labels import open_labels
 from segtool.settings import Settings
 
 TRUTH = halves(48, 96)
-LEFT, RIGHT = shapely.Polygon([(3.2, 4), (25, 9.7), (12, 40)]), shapely.box(50, 10, 80, 30) - shapely.box(60, 15, 70, 25)
+LEFT, RIGHT = (
+    shapely.Polygon([(3.21, 4.03), (25, 9.7), (12, 40)]),
+    shapely.box(50, 10, 80, 30) - shapely.box(60, 15, 70, 25),
+)
 DOT = shapely.Point(40.7, 44.2)
 
 
@@ -83,7 +86,11 @@ def test_polygons_as_a_mask(cli):
 
 def test_qupath_with_an_annotation_inside_another(cli):
     def feature(shape, **said):
-        return {"type": "Feature", "geometry": shape.__geo_interface__, "properties": {"objectType": "annotation", **said}}
+        return {
+            "type": "Feature",
+            "geometry": shape.__geo_interface__,
+            "properties": {"objectType": "annotation", **said},
+        }
 
     whole, tumour = shapely.box(0, 0, 30, 48), {"name": "Tumour", "color": [200, 0, 0]}
     listed = [feature(LEFT, classification=tumour), feature(whole, classification={"name": "Stroma"}), feature(RIGHT)]
@@ -116,7 +123,11 @@ def test_imagej_rois_on_a_slice():
 
     outline = roifile.ImagejRoi.frompoints(np.array(LEFT.exterior.coords[:-1]), name="pore-1", position=1)
     outline.roitype, outline.position = roifile.ROI_TYPE.POLYGON, 2
-    rois = [outline, roi("RECT", "grain", left=50, top=10, right=80, bottom=30), roi("LINE", "grain-2", x1=40, y1=2, x2=40, y2=8)]
+    rois = [
+        outline,
+        roi("RECT", "grain", left=50, top=10, right=80, bottom=30),
+        roi("LINE", "grain-2", x1=40, y1=2, x2=40, y2=8),
+    ]
     roifile.roiwrite("RoiSet.zip", [*rois, roi("OVAL", "pore-2", left=35, top=35, right=45, bottom=45)])
     values, names = burnt("RoiSet.zip", save("a.tif", np.array([TRUTH] * 5), imagej=True, metadata={"axes": "ZYX"}))
     expected = drawn((LEFT, 2), (RIGHT.envelope, 1)) + 2 * (np.hypot(*np.mgrid[:48, :96] - 39.5) < 5)

@@ -38,12 +38,18 @@ def test_ome_zarr_with_capitals_mixed_units_and_a_shared_scale():
 
 def test_imagej_with_its_own_unit_of_depth():
     said = {"axes": "ZYX", "unit": "nm", "zunit": "um", "spacing": 0.5}
-    assert microns(save("a.tif", VOLUME, imagej=True, resolution=(0.01, 0.01), metadata=said)) == pytest.approx([0.5, 0.1, 0.1])
+    assert microns(save("a.tif", VOLUME, imagej=True, resolution=(0.01, 0.01), metadata=said)) == pytest.approx(
+        [0.5, 0.1, 0.1]
+    )
 
 
-@pytest.mark.parametrize(("unit", "size"), [("nanometer", 4), ("angstrom", 0.8), ("picometer", 2), ("millimeter", 0.5)])
+@pytest.mark.parametrize(
+    ("unit", "size"), [("nanometer", 4), ("angstrom", 0.8), ("picometer", 2), ("millimeter", 0.02)]
+)
 @pytest.mark.parametrize("data", [PICTURE, VOLUME], ids=["picture", "volume"])
-@pytest.mark.parametrize(("dtype", "classes", "room"), [("u1", 0, 2**20), ("u4", 0, 2**20), ("f4", 2, 2**20), ("f4", 2, 0)])
+@pytest.mark.parametrize(
+    ("dtype", "classes", "room"), [("u1", 0, 2**20), ("u4", 0, 2**20), ("f4", 2, 2**20), ("f4", 2, 0)]
+)
 def test_every_output_keeps_the_size(unit, size, data, dtype, classes, room):
     image = opened(ome_zarr(data, dict.fromkeys("zyx"[-data.ndim :], unit), [3 * size, size, size][-data.ndim :]))
     target = Path(f"b.{labels_ending(image, None)}" if dtype == "u1" else "b.tif")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import rasterio
 from helpers import error, grey, halves, listing, load, save
-from rasters import PLACE, contents, moved, raster
+from rasters import PLACE, contents, moved, opened, raster
 
 from segtool.batch.plan import make_jobs
 from segtool.settings import Settings
@@ -59,16 +59,17 @@ def test_a_slice_of_another_size_is_named(cli):
     assert "20 x 48" in cli("wavelet-em in --stack depth", status=1)
 
 
-@pytest.mark.parametrize("memory", ["", "--memory 200K"])
+@pytest.mark.parametrize("memory", ["", "--memory 1M"])
 def test_dated_rasters_give_a_band_for_each_frame(cli, memory):
     for day in range(3):
-        raster(f"in/field_2024010{day}.tif", np.tile(grey(TRUTH, day), (2, 2)))
+        raster(f"in/field_2024010{day}.tif", np.tile(grey(TRUTH, day), (4, 4)))
     cli("wavelet-em in --stack time -k 2 -o out", memory)
     with rasterio.open("out/field.labels.tif") as labels, rasterio.open("out/field.probs.tif") as shares:
         assert (labels.transform, shares.count) == (PLACE, 6)
-        np.testing.assert_array_equal(labels.read(), [np.tile(TRUTH, (2, 2))] * 3)
-    assert load("out/field.probs.tif").shape == (2, 3, 72, 96)
-    raster("in/field_20240102.tif", np.tile(grey(TRUTH, 9), (2, 2)))
+        np.testing.assert_array_equal(labels.read(), [np.tile(TRUTH, (4, 4))] * 3)
+    shares = contents(opened("out/field.probs.tif", memory=2**20).scene)
+    np.testing.assert_array_equal(shares.argmax(axis=1) + 1, load("out/field.labels.tif"))
+    raster("in/field_20240102.tif", np.tile(grey(TRUTH, 9), (4, 4)))
     assert "1 segmented" in cli("wavelet-em in --stack time -k 2 -o out --resume", memory)
 
 

@@ -76,7 +76,9 @@ def test_bands_by_number_or_name(cli, asked, expected):
     report = load("out/a.report.json")
     assert report["input"]["band_names"] == [NAMES[band] for band in expected]
     means = sorted(each["mean"] for each in report["classes"])
-    np.testing.assert_allclose(means, sorted(BANDS[expected][:, k == TRUTH].mean(axis=1).tolist() for k in (1, 2)), 1e-4)
+    np.testing.assert_allclose(
+        means, sorted(BANDS[expected][:, k == TRUTH].mean(axis=1).tolist() for k in (1, 2)), 1e-4
+    )
 
 
 def test_a_missing_band_is_named_and_a_gap_in_an_unused_one_costs_nothing(cli):
