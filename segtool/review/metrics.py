@@ -1,6 +1,8 @@
 """Scores of a label map against one annotation. docs/evaluating.md defines each."""
 
 import math
+from collections import defaultdict
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +11,11 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 
 from segtool.errors import SegtoolError
+from segtool.image.neighbours import sides, unlike
 
 MAX_CELLS = 2**26
 BOUNDARY_TOLERANCE = 0.0075  # of the diagonal
+Confusion = dict[tuple[int, int | None], float]
 
 
 class Table(NamedTuple):
@@ -70,22 +74,38 @@ def partition_scores(counts: np.ndarray) -> dict[str, float]:
     }
 
 
-def class_scores(table: Table, pairing: dict[int, int]) -> tuple[float, dict[int, float]]:
-    """Accuracy, and each true class's intersection over union."""
-    rows = {pairing.get(found): row for row, found in enumerate(table.found.tolist())}
-    right, overlaps = 0.0, {}
-    for column, value in enumerate(table.true.tolist()):
-        row = table.counts[rows[value]] if value in rows else np.zeros(len(table.true))
-        right += row[column]
-        overlaps[value] = float(row[column] / (row.sum() + table.counts[:, column].sum() - row[column]))
-    return float(right / table.counts.sum()), overlaps
+def confusion(table: Table, pairing: Mapping[int, int]) -> Confusion:
+    """Pixels by their true value and the value that their id stands for, which is None for an id without a pair."""
+    cells: Confusion = defaultdict(float)
+    for row, column in zip(*table.counts.nonzero(), strict=True):
+        cells[int(table.true[column]), pairing.get(int(table.found[row]))] += float(table.counts[row, column])
+    return dict(cells)
+
+
+def class_scores(cells: Confusion) -> tuple[float, dict[int, dict[str, float]]]:
+    """Accuracy, and the scores of each true class. One that was never found has a precision of 0."""
+    true: dict[int, float] = defaultdict(float)
+    found: dict[int | None, float] = defaultdict(float)
+    for (value, given), count in cells.items():
+        true[value] += count
+        found[given] += count
+    right = {value: cells.get((value, value), 0.0) for value in sorted(true)}
+    return sum(right.values()) / sum(true.values()), {
+        value: {
+            "iou": hits / (true[value] + found[value] - hits),
+            "dice": 2 * hits / (true[value] + found[value]),
+            "precision": hits / found[value] if hits else 0.0,
+            "recall": hits / true[value],
+        }
+        for value, hits in right.items()
+    }
 
 
 def _boundary(labels: np.ndarray, known: np.ndarray) -> np.ndarray:
     edge = np.zeros(labels.shape, bool)
-    for axis in range(labels.ndim):
-        along, scored = np.moveaxis(labels, axis, 0), np.moveaxis(known, axis, 0)
-        np.moveaxis(edge, axis, 0)[:-1] |= (along[1:] != along[:-1]) & scored[1:] & scored[:-1]
+    for axis, differ in unlike(labels):
+        first, _ = sides(edge, axis)
+        first |= differ & np.logical_and(*sides(known, axis))
     return edge
 
 
@@ -94,14 +114,19 @@ def boundary_tolerance(extent: tuple[int, ...]) -> float:
 
 
 def boundary_hits(
-    found: np.ndarray, true: np.ndarray, known: np.ndarray, tolerance: float, core: tuple[slice, ...]
+    found: np.ndarray,
+    true: np.ndarray,
+    known: np.ndarray,
+    labelled: np.ndarray,
+    tolerance: float,
+    core: tuple[slice, ...],
 ) -> np.ndarray:
     """Within `core`, for each map: its boundary pixels that lie near the other's, and all of them."""
     # An unlabelled band along a true boundary hides it, so the truth is first extended across such gaps.
     if known.any() and not known.all():
         gap, nearest = ndimage.distance_transform_edt(~known, return_indices=True)
         true, known = true[*nearest], gap <= tolerance
-    edges = _boundary(found, known), _boundary(true, known)
+    edges = _boundary(found, known & labelled), _boundary(true, known & labelled)
     hits, inside = np.zeros((2, 2)), np.zeros(known.shape, bool)
     inside[core] = True
     for side, (own, other) in enumerate((edges, edges[::-1])):

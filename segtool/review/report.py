@@ -1,152 +1,157 @@
-"""segtool report: summary.csv and index.html, from a results folder alone."""
+"""segtool report: the page and the tables of a results folder."""
 
+import contextlib
 import json
-import math
 import os
+import re
+import shutil
+from concurrent.futures import BrokenExecutor
 from functools import partial
 from importlib import resources
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
-
-import numpy as np
 
 from segtool.batch.find import is_folder, walk
-from segtool.errors import UsageError
-from segtool.image.classes import Class, palette_of
+from segtool.batch.pool import processes
+from segtool.errors import SegtoolError, UsageError
 from segtool.io import endings
 from segtool.io.atomic import write_text
-from segtool.io.stamp import digest, read_stamp
-from segtool.io.tables import csv_text
-from segtool.review import thumbnails
-from segtool.runtime.workers import Workers, usable_cores
+from segtool.io.stamp import digest
+from segtool.review import summary
+from segtool.review.entries import GALLERY, LISTED, Entry, current_entry, folder_of, make_entry, readable
+from segtool.review.fits import shared_fits
+from segtool.review.stored import by_base
+from segtool.runtime.machine import memory_budget
+from segtool.runtime.workers import Progress, usable_cores
+from segtool.settings import Settings, declarations
 
-COLUMNS = ("image", "class", "name", "pixels", "share", "area", "area_unit")
-GENERATOR = '<meta name="generator" content="segtool">'
+PAGE, SUMMARY, OBJECTS = "index.html", "summary.csv", "objects.csv"
+MARKS = {
+    PAGE: '<meta name="generator" content="segtool">',
+    SUMMARY: ",".join(summary.SIZES),
+    OBJECTS: ",".join(summary.OBJECT_COLUMNS),
+}
+WORKER_BYTES = 2**30  # for a result that is just too small to be read by window
+STYLES = ("leaflet/leaflet.css", "page.css")
+SCRIPTS = ("elements.js", "tiles.js", "paint.js", "facts.js", "gallery.js", "classes.js", "stage.js", "viewer.js")
 SHOWN = (
-    "command",
-    "sites",
-    "features",
-    "class_model",
-    "group",
-    "converged",
-    "stopped",
-    "seconds",
-    "notes",
-    "uncertainty",
+    *LISTED,
+    *[
+        "name",
+        "source",
+        "key",
+        "failure",
+        "problem",
+        "absence",
+        "newer",
+        "classes",
+        "fit",
+        "view",
+        "table",
+        "notes",
+        "held_out",
+    ],
 )
-CHARTED = ("k_posterior", "traces", "r_hat")
+KEPT = re.compile(r"[0-9a-f]{32}(-(overlay\.jpg|labels\.png|uncertainty\.png))?")  # the endings are release 0.1's
 
 
-def _link(path: Path, root: Path) -> str:
-    return "./" + quote(os.fsencode(path.relative_to(root).as_posix()))
+def _is_ours(path: Path) -> bool:
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        return MARKS[path.name].encode() in file.read(400)
+    return False
 
 
-def _document(path: Path) -> dict[str, Any]:
-    return json.loads(path.read_bytes()) if read_stamp(path) else {}
+def _check_replaceable(target: Path, overwrite: bool) -> None:
+    if target.exists() and not overwrite and not _is_ours(target):
+        raise UsageError(f"{target} was made by another program; give --overwrite to replace it")
 
 
-def _counted(path: Path) -> list[dict[str, Any]]:
-    """The classes of a label map that has no report."""
-    from segtool.io.partners import open_label_map
-
-    scene, stamp = open_label_map(path).scene, read_stamp(path)
-    counts = sum(np.bincount(scene.stored(block).ravel(), minlength=2**16) for block in scene.blocks())
-    return [Class(k).described(int(np.take(counts, k)), None) for k in (stamp.classes if stamp else ())]
-
-
-def _entry(root: Path, base: Path) -> dict[str, Any]:
-    path = partial(endings.result_path, base)
-    report, failure = _document(path(endings.REPORT)), _document(path(endings.FAILED))
-    kinds = {"overlay": [endings.OVERLAY], "labels": endings.LABELS, "uncertainty": endings.PROBS}
-    files = {kind: path(ending) for kind, own in kinds.items() for ending in own if read_stamp(path(ending))}
-    entry: dict[str, Any] = {"name": base.relative_to(root).as_posix()}
-    if failure:
-        return entry | {"failure": failure["cause"]}
-    if not report and not files:
-        return {}
-    classes = report.get("classes") or (_counted(files["labels"]) if "labels" in files else [])
-    key = digest([entry["name"], [(file.name, file.stat().st_mtime_ns) for file in files.values()]])
-    small = thumbnails.thumbnails(
-        root, key, files, palette_of([Class(each["id"], colour=each["colour"]) for each in classes])
+def _entries(
+    root: Path, found: dict[Path, list[str]], jobs: int | None, progress: Progress | None
+) -> dict[Path, Entry]:
+    entries = {base: current_entry(root, base, present) for base, present in found.items()}
+    stale = [(base, found[base]) for base, entry in entries.items() if not entry]
+    work, count = (
+        partial(make_entry, root),
+        min(jobs or usable_cores(), len(stale), memory_budget(None) // WORKER_BYTES),
     )
-    source = report.get("input", {})
-    size = source.get("pixel_size")
-    return (
-        entry
-        | {key: report[key] for key in (*SHOWN, *CHARTED) if key in report}
-        | {
-            "classes": [{key: each[key] for key in ("id", "name", "colour", "pixels")} for each in classes],
-            "pictures": {kind: _link(file, root) for kind, file in small.items()},
-            "files": {kind: _link(file, root) for kind, file in files.items()},
-            "pixel": (math.prod(size), f"{source['unit']}^{len(size)}") if size else None,
-        }
-    )
-
-
-def _summary(entries: list[dict[str, Any]]) -> str:
-    rows: list[Any] = [COLUMNS]
-    for entry in entries:
-        total, (area, unit) = sum(each["pixels"] for each in entry["classes"]), entry["pixel"] or (None, None)
-        for each in entry["classes"]:
-            rows.append(
-                (
-                    entry["name"],
-                    each["id"],
-                    each["name"],
-                    each["pixels"],
-                    each["pixels"] / max(total, 1),
-                    area and area * each["pixels"],
-                    unit,
-                )
-            )
-    return csv_text(rows)
+    with processes(count) if count > 1 else contextlib.nullcontext() as pool:
+        made = pool.map(work, stale, chunksize=len(stale) // (32 * count) + 1) if pool else map(work, stale)
+        for done, ((base, _), entry) in enumerate(zip(stale, made, strict=True), 1):
+            entries[base] = entry
+            if progress:
+                progress(done, len(stale))
+    return {base: entry | {"key": folder_of(root, base).name} for base, entry in entries.items() if entry}
 
 
 def _page(data: dict[str, Any]) -> str:
+    def text(*names: str) -> str:
+        return "\n".join(
+            resources.files("segtool.review").joinpath(f"page/{name}").read_text("utf-8") for name in names
+        )
+
     parts = {
-        name: resources.files("segtool.review").joinpath(f"page.{name}").read_text("utf-8")
-        for name in ("html", "css", "js")
+        "STYLE": text(*STYLES),
+        "LICENCE": text("leaflet/LICENSE"),
+        "LEAFLET": text("leaflet/leaflet.js").partition("//# sourceMappingURL")[0],
+        "SCRIPT": text(*SCRIPTS, "main.js"),
+        # Names reach the page only as JSON that cannot close its element, and from there only as text nodes.
+        "DATA": json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
     }
-    page = parts["html"].replace("/*STYLE*/", parts["css"]).replace("/*SCRIPT*/", parts["js"])
-    # Names reach the page only as JSON that cannot close its element, and from there only as text nodes.
-    return page.replace("/*DATA*/", json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"))
+    return re.sub(r"/\*([A-Z]+)\*/", lambda match: parts[match[1]], text("page.html"))
 
 
-def write_report(root: Path, overwrite: bool = False) -> Path:
+def _shown(base: Path, entry: Entry) -> Entry:
+    """Results are of one image if they come from one file, and from the same series in it."""
+    image = digest([os.path.normpath(base.parent.resolve() / entry["path"]), base.name])[:16]
+    return {key: entry[key] for key in SHOWN if entry.get(key) is not None} | {
+        "image": image,
+        "version": entry["states"][:8],
+    }
+
+
+def _write_objects(root: Path, entries: dict[Path, Entry], overwrite: bool) -> bool:
+    target, record = root / OBJECTS, root / GALLERY / "objects.txt"
+    tables = [(e, endings.result_path(base, endings.OBJECT_TABLE)) for base, e in entries.items() if e.get("table")]
+    if not tables:
+        if _is_ours(target):
+            target.unlink()
+        return False
+    _check_replaceable(target, overwrite)
+
+    def state() -> str:
+        return digest([target.stat().st_mtime_ns, [(e["name"], e["states"], e.get("fit")) for e, _ in tables]])
+
+    if not (target.exists() and record.exists() and record.read_text() == state()):
+        summary.gather_objects(target, tables)
+        write_text(record, state())
+    return True
+
+
+def write_report(
+    root: Path, overwrite: bool = False, jobs: int | None = None, progress: Progress | None = None
+) -> tuple[Path, list[str]]:
+    """Returns the page, and what is wrong with any results that could not be shown."""
     if not is_folder(root):
         raise UsageError(f"{root} is a file; give the results folder")
-    page, table = root / "index.html", root / "summary.csv"
-    for target, mark in ((page, GENERATOR), (table, ",".join(COLUMNS))):
-        if target.exists() and not overwrite and mark.encode() not in target.read_bytes()[:400]:
-            raise UsageError(f"{target} was made by another program; give --overwrite to replace it")
+    for name in (PAGE, SUMMARY):
+        _check_replaceable(root / name, overwrite)
     paths = list(walk(root, lambda path: True))
-    bases = sorted(
-        {
-            path.with_name(path.name[: -len(end) - 1])
-            for path in paths
-            for end in endings.RESULTS
-            if path.name.endswith(f".{end}")
-        }
-    )
-    entries = list(filter(None, Workers(usable_cores()).map(partial(_entry, root), bases)))
+    try:
+        entries = _entries(root, by_base(paths), jobs, progress)
+    except BrokenExecutor:
+        raise SegtoolError("a worker process was killed, most likely for memory; lower --jobs") from None
     if not entries:
         raise UsageError(f"no segtool results in {root}")
-    images = [entry for entry in entries if "failure" not in entry]
-    collections = [
-        {"name": path.parent.relative_to(root).as_posix()}
-        | {key: document[key] for key in ("classes", "groups", *CHARTED) if key in document}
-        for path in paths
-        if path.name == endings.COLLECTION and (document := _document(path))
-    ]
-    write_text(table, _summary(images), "utf-8-sig")  # the mark lets spreadsheets show names in any script
-    failures = [entry for entry in entries if "failure" in entry]
-    write_text(
-        page, _page({"title": root.resolve().name, "images": images, "failures": failures, "collections": collections})
-    )
-    shown = {link.rpartition("/")[2] for entry in images for link in entry["pictures"].values()}
-    for pattern in ("*-overlay.jpg", "*-labels.png", "*-uncertainty.png"):
-        for old in (root / thumbnails.FOLDER).glob("[0-9a-f]" * 32 + pattern[1:]):
-            if old.name not in shown:
-                old.unlink()
-    return page
+    listed = list(entries.values())
+    fits = shared_fits(root, listed, [path for path in paths if path.name == endings.COLLECTION])
+    tables = [SUMMARY, OBJECTS] if _write_objects(root, entries, overwrite) else [SUMMARY]
+    write_text(root / SUMMARY, summary.summary_text(listed), summary.ENCODING)
+    data: dict[str, Any] = {"title": readable(root.resolve().name), "tables": tables, "fits": fits, "gallery": GALLERY}
+    data["defaults"] = {name: each.kind.show(getattr(Settings, name)) for name, each in declarations().items()}
+    write_text(root / PAGE, _page(data | {"results": [_shown(*pair) for pair in entries.items()]}))
+    keys = {entry["key"] for entry in listed}
+    for old in (root / GALLERY).iterdir():
+        if KEPT.fullmatch(old.name) and old.name not in keys:
+            shutil.rmtree(old) if old.is_dir() and not old.is_symlink() else old.unlink()
+    return root / PAGE, [f"{entry['name']}: {entry['problem']}" for entry in listed if "problem" in entry]

@@ -1,96 +1,94 @@
-"""summary.csv and the results page."""
+"""What report writes for folders of every kind, and what it writes again."""
 
-import csv
-import html
+import json
 import os
-import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import SAMPLES, blobs, config, grey, halves, known, load, noisy, save
-
-TRUTH = blobs()
+from helpers import config, grey, halves, known, listing, noisy, save
 
 
-HOSTILE = "=1+1 <img src=x onerror=document.title='run'> <!-- #?%20 &amp;"
+def shown(folder="out"):
+    text = Path(folder, "index.html").read_text().partition('type="application/json">')[2]
+    return {result["name"]: result for result in json.JSONDecoder().raw_decode(text)[0]["results"]}
+
+
+def times():
+    return {path: path.stat().st_mtime_ns for path in Path("out/.gallery").rglob("*.js")}
 
 
 @pytest.fixture
-def results(cli):
-    save(f"in/{HOSTILE}.tif", noisy(TRUTH, 0.9), imagej=True, resolution=(2, 2), metadata={"unit": "um"})
-    save("in/clear.tif", noisy(TRUTH, 0.2))
-    Path("in/broken.png").write_text("junk")
-    cli(
-        "wavelet-em in -o out -c",
-        config(classes=[c | {"name": f"</script>{HOSTILE}" if c["mean"] == 1 else "@x"} for c in known(0.6)]),
-        status=1,
-    )
-    (
-        cli("dp-mrf in/clear.tif -o out/dp"),
-        cli("hdp", SAMPLES / "collection", "--groups folder -o out/joint --write labels"),
-    )
-    shutil.rmtree("in")
+def two(cli):
+    save("in/a.png", grey(halves())), save("in/b.png", grey(halves(), 1))
+    cli("wavelet-em in -k 2 -o out"), cli("report out")
+
+
+@pytest.mark.parametrize("written", ["labels", "probs", "overlay", "report", "labels,probs,overlay,report"])
+def test_any_shape_with_any_outputs(cli, written):
+    shapes = {"strip": (6, 2000), "column": (700, 1), "dot": (1, 1), "planes": (2, 2), "volume": (3, 9, 8)}
+    for name, shape in shapes.items():
+        axes = {"axes": "ZYX"[-len(shape) :]}
+        save(f"in/{name}.tif", noisy(np.ones(shape)), metadata=axes, photometric="minisblack")
+    cli("wavelet-em in -o out -c", config(classes=known(classes=2)), "--write", written)
+    assert "Note" not in cli("report out")
+    for name, result in shown().items():
+        assert ("view" in result) == (written != "report")
+        if written not in ("report", "overlay"):
+            view = result["view"]
+            assert (view["height"], view["width"], view["backdrop"]) == (*shapes[name][-2:], "original")
+
+
+@pytest.mark.parametrize("damage", ["cut labels", "cut probs", "odd report", "odd failure", "cut original"])
+def test_one_bad_result_costs_one_entry(cli, two, damage):
+    shutil.rmtree("out/.gallery")
+    report = json.loads(Path("out/a.report.json").read_text())
+    if damage == "odd report":
+        Path("out/a.report.json").write_text(json.dumps(report | {"classes": [{"id": "?"}]}))
+    elif damage == "odd failure":
+        Path("out/a.failed.json").write_text(json.dumps({"stamp": report["stamp"]}))
+    else:
+        path = Path({"labels": "out/a.labels.png", "probs": "out/a.probs.tif", "original": "in/a.png"}[damage[4:]])
+        path.write_bytes(path.read_bytes()[: -60 if damage == "cut labels" else path.stat().st_size // 2])
     cli("report out")
-    return Path("out")
+    results = shown()
+    assert results["b"]["view"]["layers"] == ["labels", "probs", "picture"]
+    assert any(map(results["a"].get, ("problem", "failure", "absence")))
 
 
-def test_the_summary_has_sizes_and_inert_names(results):
-    rows = list(csv.DictReader((results / "summary.csv").open(encoding="utf-8-sig")))
-    own = [row for row in rows if row["image"] == f"'{HOSTILE}"]
-    assert [int(row["pixels"]) for row in own] == np.bincount(load(results / f"{HOSTILE}.labels.png").ravel())[
-        1:
-    ].tolist()
-    assert (float(own[1]["area"]), own[1]["area_unit"], own[1]["name"]) == (int(own[1]["pixels"]) / 4, "µm^2", "'@x")
-    assert sum(float(row["share"]) for row in rows if row["image"] == "joint/park/park1") == pytest.approx(1)
+def test_a_second_report_redoes_only_what_changed(cli, two):
+    before = times()
+    cli("report out")
+    assert times() == before
+    cli("wavelet-em in/b.png -k 3 -o out"), cli("report out")
+    assert {path.parent.name for path, time in times().items() if before[path] != time} == {shown()["b"]["key"]}
+    for path in Path("out").glob("b.*"):
+        path.unlink()
+    cli("report out")
+    assert os.listdir("out/.gallery") == [shown()["a"]["key"]]
 
 
-def test_another_programs_page_is_kept(cli, results):
-    (results / "index.html").write_text("mine")
+def test_a_copy_keeps_its_views_of_the_originals(cli, two):
+    shutil.copytree("out", "far/away", copy_function=shutil.copy)
+    cli("report far/away")
+    assert shown("far/away")["a"]["view"]["backdrop"] == "original"
+
+
+def test_an_original_that_has_moved_is_explained_and_found_again(cli, two):
+    shutil.rmtree("out/.gallery"), os.rename("in", "moved"), cli("report out")
+    assert shown()["a"]["view"]["backdrop"] == "overlay" and "no longer at ../in/a.png" in shown()["a"]["absence"]
+    os.rename("moved", "in"), cli("report out")
+    assert shown()["a"]["view"]["backdrop"] == "original"
+
+
+def test_its_files_are_never_taken_for_inputs(cli, two):
+    cli("wavelet-em . -k 2 -o again --write labels")
+    assert listing("again") == ["in/a.labels.png", "in/b.labels.png"]
+
+
+@pytest.mark.parametrize("name", ["index.html", "summary.csv"])
+def test_another_programs_file_is_kept(cli, two, name):
+    Path("out", name).write_text("mine")
     assert "--overwrite" in cli("report out", status=2)
-
-
-def rendered(page, fragment=""):
-    browser = shutil.which("chromium") or pytest.skip("needs Chromium")
-    flags = [
-        "--headless",
-        "--disable-gpu",
-        "--no-first-run",
-        "--disable-background-networking",
-        "--disable-component-update",
-    ]
-    flags += [
-        "--disable-sync",
-        f"--user-data-dir={Path('profile').absolute()}",
-        *["--no-sandbox"] * (os.geteuid() == 0),
-    ]
-    dom = subprocess.run(
-        [browser, *flags, "--dump-dom", page.absolute().as_uri() + fragment],
-        capture_output=True,
-        text=True,
-        timeout=120,
-    ).stdout
-    return dom.partition('<script id="data"')[0]
-
-
-@pytest.mark.parametrize("view", ["overlay", "labels", "uncertainty"])
-def test_the_page_in_a_browser(results, view):
-    dom = rendered(results / "index.html", f"#{view}")
-    assert html.unescape(re.findall("<h3>(.*?)</h3>", dom)[0]) == HOSTILE  # the least certain
-    assert "<title>out</title>" in dom and '<img src="x' not in dom
-    assert "not an image of a known kind" in dom and "<polyline" in dom and "<td>park</td>" in dom
-    pictures = re.findall('<img src="(.*?)"', dom)
-    assert len(pictures) >= 3
-    assert all(view in link and load(results / link).ndim == 3 for link in pictures)
-
-
-def test_a_thousand_images_are_shown_a_page_at_a_time(cli):
-    save("a.png", grey(halves()))
-    cli("wavelet-em a.png -o out --write report")
-    for i in range(999):
-        shutil.copy("out/a.report.json", f"out/{i}.report.json")
-    cli("report out")
-    dom = rendered(Path("out/index.html"))
-    assert dom.count("<article") == 60 and "940 left" in dom
+    assert Path("out", name).read_text() == "mine"

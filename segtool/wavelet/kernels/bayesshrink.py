@@ -111,7 +111,7 @@ def _soft(value: Any, limit: Any) -> Any:
 
 @helper
 def _synthesise(x: Array, shift: int, means: Array, limits: Array, out: Array, rows: Array) -> None:
-    """One level back, from `means` and the shrunk details of `x`. `rows` holds what each cell gives its four corners."""
+    """One level back, from `means` and the shrunk details of `x`. `rows` holds what cells give their corners."""
     height, width = x.shape
     first, second, third = f32(4 * limits[0]), f32(4 * limits[1]), f32(4 * limits[2])
     for start in range(shift):
