@@ -64,6 +64,7 @@ def _write(run: Run, mark: str, began: float, workers: Workers, item: tuple[Job,
     job, fitted = item
     try:
         image = job.open(run.settings)
+        workers = memory.for_labelling(workers, image, fitted, HDP, run.settings)
         return store(job, run, image, replace(fitted, scene=image.scene), lambda: mark, workers, began)
     except Exception as error:
         return blame(run.settings, job, error)

@@ -8,6 +8,7 @@ from segtool.batch.plan import Job
 from segtool.errors import SegtoolError
 from segtool.image.tiles import BlockPlan, plan_blocks
 from segtool.io.read import IN_MEMORY, WORKING_BYTES, Opened
+from segtool.methods.result import Segmentation
 from segtool.models.model import Model
 from segtool.runtime.machine import OVERHEAD, memory_budget, usable_cores
 from segtool.runtime.workers import Workers
@@ -46,7 +47,7 @@ def _held(image: Opened, classes: int, budget: int) -> int:
     return stored + 4 * scene.pixels + probabilities * (probabilities <= min(IN_MEMORY, budget // 4))
 
 
-def blocks_that_fit(image: Opened, block: BlockPlan, classes: int, command: str, settings: Settings) -> int:
+def _blocks_that_fit(image: Opened, block: BlockPlan, classes: int, command: str, settings: Settings) -> int:
     """How many blocks can be in work at once. Refuses if none can."""
     budget, bands = memory_budget(settings.memory), image.scene.bands
     scatter = 8 * classes * bands**2 * ("report" in settings.write or command == HDP)
@@ -68,9 +69,9 @@ def check_room(image: Opened, command: str, settings: Settings, model: Model | N
     known = model or settings.classes
     classes, features = _classes(settings, model) if known else 1, model.features.dimensions if model else 0
     block = plan_blocks(image.scene.extent, image.scene.bands, classes, features, model.halo if model else 0)
-    blocks_that_fit(image, block, classes, command, settings)
+    _blocks_that_fit(image, block, classes, command, settings)
 
 
-def limited(workers: Workers, blocks: int) -> Workers:
-    """A cluster's blocks take the memory of its own workers."""
-    return workers if workers.executor else replace(workers, count=min(workers.count, blocks))
+def for_labelling(workers: Workers, image: Opened, fitted: Segmentation, command: str, settings: Settings) -> Workers:
+    blocks = _blocks_that_fit(image, fitted.block, len(fitted.classes), command, settings)
+    return workers if workers.executor else replace(workers, count=min(workers.count, blocks))  # a cluster has its own

@@ -85,7 +85,9 @@ def segment(run: Run, workers: Workers, job: Job) -> Outcome:
             image = job.open(settings)
             memory.check_room(image, run.command, settings, saved_model(settings))
             try:
-                return store(job, run, image, _fit(job, run, image, workers), hashed.result, workers, began)
+                fitted = _fit(job, run, image, workers)
+                workers = memory.for_labelling(workers, image, fitted, run.command, settings)
+                return store(job, run, image, fitted, hashed.result, workers, began)
             finally:
                 image.scene.release()
     except Exception as error:
