@@ -1,9 +1,9 @@
 """Which files an input will become, and how its blocks become them."""
 
-import contextlib
 import tempfile
 from collections.abc import Callable
-from functools import partial
+from contextlib import ExitStack
+from functools import cache, partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -16,6 +16,7 @@ from segtool.io.atomic import Drafts
 from segtool.io.read import IN_MEMORY, Opened
 from segtool.io.rulers import ruler_of
 from segtool.io.stamp import Stamp, content_digest
+from segtool.io.strips import ProbabilityWriter
 from segtool.io.tables import save_table
 from segtool.io.write import MapWriter, labels_ending, map_ending, probs_ending
 from segtool.methods.result import Segmentation, Tally, Wanted
@@ -55,35 +56,46 @@ class Products:
     """One input's files, but for its report. Temporary files are closed with `scratch`."""
 
     def __init__(
-        self, base: Path, image: Opened, fitted: Segmentation, settings: Settings, scratch: contextlib.ExitStack
+        self, image: Opened, fitted: Segmentation, settings: Settings, base: Path, pending: Drafts, scratch: ExitStack
     ) -> None:
-        self.base, self.image, self.fitted, self.settings, self.scratch = base, image, fitted, settings, scratch
+        self.image, self.fitted, self.settings, self.base = image, fitted, settings, base
+        self.draft, self.scratch = cache(pending.of), scratch
         self.room, wanted = min(IN_MEMORY, memory_budget(settings.memory) // 4), settings.write
         # A map's true areas take time to work out, and most outputs have no use for them.
         self.tally = Tally(fitted, ruler_of(image) if settings.cuts or "report" in wanted else Ruler(2))
         self.maps: dict[str, MapWriter] = {}
         self.objects: Objects | None = None
-        self.overlay, side = None, fitted.block.shape[-1]
-        if "labels" in wanted:
-            self._open("labels", labels_ending(image, settings.labels_format), fitted.ids.dtype, side)
-        if "probs" in wanted:
-            self._open("probabilities", probs_ending(image), np.float32, side, len(fitted.classes))
+        self.overlay = None
         if "overlay" in wanted:
             from segtool.io.overlay import Overlay
 
             self.overlay = Overlay(image)
 
-    def _open(self, name: str, ending: str, dtype: Any, side: int, classes: int = 0) -> None:
-        target = endings.result_path(self.base, ending)
-        self.maps[name] = MapWriter(target, self.image, dtype, classes, self.room, tile=side)
+    def _path(self, ending: str) -> Path:
+        return endings.result_path(self.base, ending)
 
     def _temporary(self) -> IO[bytes]:
         self.base.parent.mkdir(parents=True, exist_ok=True)
         return self.scratch.enter_context(tempfile.SpooledTemporaryFile(self.room // 4, dir=str(self.base.parent)))
 
-    def gather(self, workers: Workers, statistics: bool) -> dict[str, Any]:
+    def _open_maps(self, stamp: Callable[[], Stamp]) -> None:
+        """Each is named as the part of a block that it takes."""
+        image, fitted, side = self.image, self.fitted, self.fitted.block.shape[-1]
+        if "labels" in self.settings.write:
+            target = self._path(labels_ending(image, self.settings.labels_format))
+            self.maps["labels"] = MapWriter(target, image, fitted.ids.dtype, tile=side)
+        if "probs" in self.settings.write:
+            writer = ProbabilityWriter(
+                self._path(probs_ending(image)), image, np.float32, len(fitted.ids), self.room, side
+            )
+            if not image.streamed:  # a huge file's stamp is worked out while it is labelled
+                writer.begin(self.draft(writer.target), stamp())
+            self.maps["probabilities"] = writer
+
+    def gather(self, stamp: Callable[[], Stamp], workers: Workers, statistics: bool) -> dict[str, Any]:
         """Label the scene, and find its objects. Returns the report's figures, or only its notes."""
         settings, keeper = self.settings, None
+        self._open_maps(stamp)
         if settings.cuts:
             from segtool.methods.objects import Keeper
 
@@ -107,31 +119,28 @@ class Products:
 
     def _take_objects(self, objects: "Objects") -> None:
         if "objects" in self.settings.write:
-            self._open("objects", map_ending(self.image, "objects"), np.uint32, objects.cutter.source.tile[-1])
+            target, side = self._path(map_ending(self.image, "objects")), objects.cutter.source.tile[-1]
+            self.maps["objects"] = MapWriter(target, self.image, np.uint32, tile=side)
         for tile, ids in objects.tiles():
             if "objects" in self.maps:
                 self.maps["objects"].store.put(tile, ids)
             if self.overlay:
                 self.overlay.take_objects(tile, ids, objects.table["class"], objects.cutter.ground)
 
-    def save(self, pending: Drafts, stamp: Stamp, workers: Workers) -> None:
+    def save(self, stamp: Stamp, workers: Workers) -> None:
         """Files are compressed and written side by side."""
         palette, tasks = palette_of(self.fitted.classes), list[Callable[[], None]]()
-
-        def draft(ending: str) -> Path:
-            return pending.of(endings.result_path(self.base, ending))
-
         if self.overlay:
-            tasks.append(partial(self.overlay.save, draft(endings.OVERLAY), palette, stamp.text))
+            tasks.append(partial(self.overlay.save, self.draft(self._path(endings.OVERLAY)), palette, stamp.text))
         for name, writer in self.maps.items():
-            path = pending.of(writer.target)
+            path = self.draft(writer.target)
             if name == "objects":
-                tasks.append(partial(self._save_objects, path, draft(endings.OBJECT_TABLE), stamp))
+                tasks.append(partial(self._save_objects, path, self.draft(self._path(endings.OBJECT_TABLE)), stamp))
             else:
-                tasks.append(partial(writer.save, path, stamp, palette if name == "labels" else None))
+                tasks.append(partial(writer.save, path, stamp, palette))
         list(workers.local.map(lambda task: task(), tasks))
         if "polygons" in self.settings.write:
-            self._save_polygons(draft(_polygons_ending(self.image)), stamp, palette)
+            self._save_polygons(self.draft(self._path(_polygons_ending(self.image))), stamp, palette)
 
     def _save_objects(self, path: Path, table: Path, stamp: Stamp) -> None:
         assert self.objects

@@ -80,10 +80,9 @@ def store(
 ) -> Outcome:
     settings = run.settings
     with contextlib.ExitStack() as scratch, drafts() as pending:
-        products = Products(job.base, image, fitted, settings, scratch)
-        report = products.gather(workers, statistics=run.command == HDP)
-        stamp = _stamp(job, run, fitted, fingerprint())
-        products.save(pending, stamp, workers)
+        products = Products(image, fitted, settings, job.base, pending, scratch)
+        report = products.gather(lambda: _stamp(job, run, fitted, fingerprint()), workers, run.command == HDP)
+        products.save(stamp := _stamp(job, run, fitted, fingerprint()), workers)
         if "report" in settings.write:
             document = {
                 "command": run.command,
