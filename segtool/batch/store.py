@@ -5,7 +5,9 @@ import json
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import msgspec
 
 from segtool import __version__
 from segtool.batch.outputs import check_replaceable, model_digest
@@ -94,7 +96,7 @@ def store(
                 "settings": settings.as_dict(run.command),
                 "stamp": stamp._asdict(),
             }
-            pending.of(job.path(endings.REPORT)).write_text(json_text(document))
+            pending.of(job.path(endings.REPORT)).write_text(_report_text(document))
         for ending in job.endings:  # again, because another process may have written since the plan
             check_replaceable(job.path(ending), stamp, settings.overwrite)
         # A report vouches for the files beside it, and a map for its table, so the old ones go before those change.
@@ -103,6 +105,15 @@ def store(
         remove_stale(job, stamp.fingerprint, settings.overwrite)
     notes = (*image.header.notes, *report["notes"])
     return Outcome(job, notes=notes, moments=products.tally.moments, seconds=time.perf_counter() - began)
+
+
+def _report_text(document: dict[str, Any]) -> str:
+    """msgspec writes each covariance on one line: with many bands, indenting them takes longer than the whole run."""
+    classes, key = document["classes"], '"covariance": '
+    text = json_text(document | {"classes": [entry | {"covariance": None} for entry in classes]})
+    first, *rest = text.split(f"{key}null", len(classes))
+    matrices = (msgspec.json.encode(entry["covariance"]).decode() for entry in classes)
+    return first + "".join(key + matrix + after for matrix, after in zip(matrices, rest, strict=True))
 
 
 def _source_name(job: Job) -> str:

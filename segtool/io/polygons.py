@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import shapely
 
@@ -45,26 +46,27 @@ def save_geopackage(path: Path, layer: str, batches: Batches, geometry: Geometry
             raise OSError(str(error)) from None
 
 
-def _feature(row: dict[str, Any], outline: str, kind: str, palette: np.ndarray) -> str:
+def _feature(row: dict[str, Any], kind: str, colours: list[list[int]]) -> dict[str, Any]:
     """QuPath reads the nested members; other programs read the flat ones."""
+    outline = row.pop("geometry")
     if "slice" in row or "frame" in row:
         plane = {"c": -1, "z": row.get("slice", 0), "t": row.get("frame", 0)}
         outline = f'{outline[:-1]},"plane":{json.dumps(plane)}}}'
     nested = {
         "objectType": kind,
-        "classification": {"name": row["class_name"], "color": palette[row["class"]].tolist()},
-        "measurements": {name: value for name, value in row.items() if isinstance(value, int | float)},
+        "classification": {"name": row["class_name"], "color": colours[row["class"]]},
+        "measurements": {name: value for name, value in row.items() if type(value) in (int, float)},
     }
-    return f'{{"type":"Feature","geometry":{outline},"properties":{json.dumps(row | nested, separators=(",", ":"))}}}'
+    return {"type": "Feature", "geometry": msgspec.Raw(outline), "properties": row | nested}
 
 
 def save_geojson(path: Path, layer: str, batches: Batches, palette: np.ndarray, stamp: Stamp) -> None:
-    kind, joint = "detection" if layer == "objects" else "annotation", "\n"
-    with path.open("w", encoding="ascii", newline="") as file:
-        file.write(f'{{"type": "FeatureCollection", "stamp": {json.dumps(stamp._asdict())}, "features": [')
+    kind, colours, joint = "detection" if layer == "objects" else "annotation", palette.tolist(), b"\n"
+    with path.open("wb") as file:
+        file.write(f'{{"type": "FeatureCollection", "stamp": {json.dumps(stamp._asdict())}, "features": ['.encode())
         for batch in batches:
             columns = plain_columns({**batch, "geometry": shapely.to_geojson(batch["geometry"])})
-            for *values, outline in zip(*columns, strict=True):
-                file.write(joint + _feature(dict(zip(batch, values, strict=False)), outline, kind, palette))
-                joint = ",\n"
-        file.write("\n]}\n")
+            for row in zip(*columns, strict=True):
+                file.write(joint + msgspec.json.encode(_feature(dict(zip(batch, row, strict=True)), kind, colours)))
+                joint = b",\n"
+        file.write(b"\n]}\n")

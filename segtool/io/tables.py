@@ -36,7 +36,7 @@ def plain_columns(table: Mapping[str, np.ndarray]) -> list[list[Any]]:
 
 def save_table(path: Path, table: Mapping[str, np.ndarray]) -> None:
     """With the byte-order mark, without which Excel garbles units and names."""
-    with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
         file.write(csv_text([list(table)]))
         for first in range(0, len(table["id"]), rows := CELLS // len(table) + 1):
             part = {name: column[first : first + rows] for name, column in table.items()}

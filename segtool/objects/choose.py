@@ -8,6 +8,7 @@ from skimage.measure import label
 
 from segtool.errors import SegtoolError
 from segtool.image.classes import Class
+from segtool.image.neighbours import sides
 from segtool.objects.distance import depth
 from segtool.objects.scale import Scale
 
@@ -26,8 +27,8 @@ def named(classes: Sequence[Class], words: Sequence[int | str]) -> list[int]:
 
 def _sides(array: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     """Views of each pixel and of its neighbour, for both directions of each axis."""
-    views = [np.moveaxis(array, axis, 0) for axis in range(3) if array.shape[axis] > 1]
-    return [pair for view in views for pair in ((view[1:], view[:-1]), (view[:-1], view[1:]))]
+    pairs = [sides(array, axis) for axis in range(3)]
+    return pairs + [(after, before) for before, after in pairs]
 
 
 def border_of(labels: np.ndarray, ends: Sequence[tuple[bool, bool]] = ((True, True),) * 3) -> np.ndarray:

@@ -21,8 +21,7 @@ from segtool.settings import Settings
 
 # No budget has a say in these, so a streamed scene gets the objects of a whole one.
 PICTURE_TILE, VOLUME_TILE = (1, 1024, 1024), (128, 128, 128)
-WIDEST_HALO = {2: 384, 3: 48}
-HALO = 8  # typical radii
+PICTURE_HALO, VOLUME_HALO = (8, 384), (4, 48)  # in typical radii, and at most in pixels
 SAMPLED_TILES = 4
 PIXEL_BYTES = 48  # at most, while a tile is cut
 
@@ -70,8 +69,8 @@ class Cutter:
     def halo(self) -> list[int]:
         if not self.scale or (self.whole and not self.contrast):
             return [1, 1, 1]
-        widest = WIDEST_HALO[2 + (self.source.scene.extent[0] > 1)]
-        return [min(reach + 8, widest) for reach in self.scale.pixels(HALO)]
+        radii, widest = VOLUME_HALO if self.source.scene.extent[0] > 1 else PICTURE_HALO
+        return [min(reach + 8, widest) for reach in self.scale.pixels(radii)]
 
     def around(self, tile: Window) -> Window:
         start, stop = np.subtract(tile.start, self.halo).clip(0), np.add(tile.stop, self.halo)

@@ -67,9 +67,14 @@ def find_objects(source: Labelled, settings: Settings, ruler: Ruler, workers: Wo
     return objects
 
 
+def _text(name: str) -> str:
+    """A name taken from a file's name may hold bytes that are not UTF-8."""
+    return name.encode(errors="backslashreplace").decode()
+
+
 def _band_names(names: tuple[str, ...], bands: int) -> list[str]:
     """Numbers serve where names would not tell the columns apart."""
-    names = tuple(" ".join(name.split()) for name in names)
+    names = tuple(" ".join(_text(name).split()) for name in names)
     return (
         list(names) if len({name.casefold() for name in names} - {""}) == bands else [str(n + 1) for n in range(bands)]
     )
@@ -112,7 +117,7 @@ def _measured(objects: Objects, ruler: Ruler) -> Table:
     if len(shades):
         classes = np.where(votes.any(axis=1), shades[votes.argmax(axis=1)], classes).astype(np.int32)
     names, extra, figures = np.empty(len(kinds), object), extras.figures(), bands.figures()
-    names[ids] = [entry.name for entry in source.classes]
+    names[ids] = [_text(entry.name) for entry in source.classes]
     table = {
         "id": np.arange(1, count + 1),
         "class": classes,

@@ -1,5 +1,6 @@
 """The size of the objects found, which sets every length in the search for them."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -9,8 +10,33 @@ from skimage.measure import label
 
 from segtool.features import filters
 from segtool.objects.distance import depth
+from segtool.runtime.jit import floats, kernel
 
 LARGEST_RADIUS = 128.0  # filters grow no wider; larger objects are still split at their necks
+
+
+@kernel
+def _box(source: np.ndarray, reach: int) -> np.ndarray:
+    """Running means along the middle axis of (outer, n, inner). scipy's are several times slower across rows."""
+    outer, n, inner = source.shape
+    means, sums = np.empty_like(source), np.empty(inner)
+    for o in range(outer):
+        if inner == 1:
+            line, total = source[o].reshape(n), 0.0
+            for at in range(-reach, n):
+                total += (line[at + reach] if at + reach < n else 0.0) - (line[at - reach - 1] if at > reach else 0.0)
+                if at >= 0:
+                    means[o, at, 0] = total / (min(at + reach + 1, n) - max(at - reach, 0))
+            continue
+        sums[:] = 0
+        for at in range(-reach, n):
+            entering, leaving = source[o, min(at + reach, n - 1)], source[o, max(at - reach - 1, 0)]
+            gain, loss, row = float(at + reach < n), float(at > reach), means[o, max(at, 0)]
+            share = 1 / (min(at + reach + 1, n) - max(at - reach, 0))
+            for i in range(inner):
+                sums[i] += gain * entering[i] - loss * leaving[i]
+                row[i] = sums[i] * share
+    return means
 
 
 class Scale(NamedTuple):
@@ -35,9 +61,6 @@ class Scale(NamedTuple):
         """So many radii, in pixels along each axis."""
         return [round(radii * self.radius / step) for step in self.spacing]
 
-    def box(self, radii: float) -> list[int]:
-        return [2 * reach + 1 for reach in self.pixels(radii)]
-
     def blur(self, plane: np.ndarray, sigma: float) -> np.ndarray:
         for axis, step in zip((-3, -2, -1), self.spacing, strict=True):
             if plane.shape[axis] > 1:
@@ -45,7 +68,12 @@ class Scale(NamedTuple):
         return plane
 
     def mean(self, plane: np.ndarray, radii: float) -> np.ndarray:
-        return ndimage.uniform_filter(plane, list(map(min, self.box(radii), 2 * np.array(plane.shape) - 1)))
+        """Over as much of a box as lies in the plane."""
+        for axis, reach in enumerate(self.pixels(radii)):
+            if (n := plane.shape[axis]) > 1:
+                lines = floats(plane).reshape(-1, n, math.prod(plane.shape[axis + 1 :]))
+                plane = _box(lines, min(reach, n)).reshape(plane.shape)
+        return plane
 
     def greatest(self, plane: np.ndarray, radii: float) -> np.ndarray:
-        return ndimage.maximum_filter(plane, list(map(min, self.box(radii), 2 * np.array(plane.shape) - 1)))
+        return ndimage.maximum_filter(plane, 2 * np.minimum(self.pixels(radii), np.array(plane.shape) - 1) + 1)

@@ -72,3 +72,13 @@ def test_rings_rods_and_tubes_stay_whole():
 
 def test_kinds_never_share_an_object():
     assert count(np.pad(np.repeat([[1, 2]], 9, axis=1).repeat(9, axis=0), 2)) == 2
+
+
+@pytest.mark.parametrize("radius", [1, 4, 30])
+def test_box_means_are_scipys(radius):
+    plane, size = (
+        np.random.default_rng(0).random((6, 13, 17), np.float32),
+        2 * np.array([round(radius / 4), radius, radius]) + 1,
+    )
+    total, weight = (ndimage.uniform_filter(part, size, mode="constant") for part in (plane, np.ones_like(plane)))
+    np.testing.assert_allclose(Scale(radius, (4.0, 1.0, 1.0)).mean(plane, 1), total / weight, rtol=1e-5)
