@@ -31,7 +31,7 @@ def _box(source: np.ndarray, reach: int) -> np.ndarray:
         sums[:] = 0
         for at in range(-reach, n):
             entering, leaving = source[o, min(at + reach, n - 1)], source[o, max(at - reach - 1, 0)]
-            gain, loss, row = float(at + reach < n), float(at > reach), means[o, max(at, 0)]
+            gain, loss, row = 1.0 * (at + reach < n), 1.0 * (at > reach), means[o, max(at, 0)]
             share = 1 / (min(at + reach + 1, n) - max(at - reach, 0))
             for i in range(inner):
                 sums[i] += gain * entering[i] - loss * leaving[i]
