@@ -68,6 +68,8 @@ def find_inputs(arguments: Sequence[Path], partners: Sequence[Path] = ()) -> lis
             paths = (p for p in walk(argument) if not _is_own_output(p))
             paths = (p for p in paths if not any((root / p.relative_to(argument)).is_relative_to(q) for q in inside))
             entries = [Found(path, names.stem(path.relative_to(argument))) for path in paths]
+            exported = {entry.name for entry in entries if not names.is_unread(entry.path)}  # a.jpg beside a.dng
+            entries = [entry for entry in entries if not (names.is_unread(entry.path) and entry.name in exported)]
         else:
             entries = [Found(argument, names.stem(Path(Path(os.path.abspath(argument)).name)))]
         for entry in entries:
@@ -87,7 +89,7 @@ def suffix_starts(name: str) -> list[int]:
 def _may_be_partner(path: Path, drawings: bool) -> bool:
     if path.name.endswith(tuple(f".{ending}" for ending in (endings.OVERLAY, *endings.POLYGONS))):
         return False
-    return names.is_image(path) or (drawings and names.is_drawing(path))
+    return (names.is_image(path) and not names.is_unread(path)) or (drawings and names.is_drawing(path))
 
 
 class Partners:
@@ -119,6 +121,7 @@ class Partners:
         for key in (*keys, re.sub(r"\.ome(?=(\.s\d+)?$)", "", name.as_posix())):
             if listed := [pair for pair in self.by_name.get(fold(key), []) if fits(*pair)]:
                 listed = [(suffix, path) for suffix, path in listed if not _is_own_output(path)] or listed
+                listed = [(suffix, path) for suffix, path in listed if names.is_image(path)] or listed
                 listed = [(suffix, path) for suffix, path in listed if path.name.startswith(name.name)] or listed
                 return [path for suffix, path in listed if not suffix] or [path for _, path in listed]
         return []

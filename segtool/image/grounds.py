@@ -12,7 +12,7 @@ from segtool.image.tiles import Window
 MOST_BLOCKS, MOST_BANDS, MOST_PIECES = 8, 12, 200
 NEAR = 4  # pixels: what lies this close to a stroke is, as a rule, more of the same
 ALIKE, UNLIKE = 0.5, 1.2  # in standard deviations
-TILING = 0.2  # the share of their outline that classes have in common in a dense map, and strokes seldom do
+TILING = 0.2  # in a dense map, this share of the paint lies deep inside it, or of its outline on other paint
 FEWEST_OBJECTS, SMALLEST_OBJECT, LARGEST_OBJECT = 8, 9, 0.04  # a count, pixels, and a share of the frame
 MOST, STANDS_OUT = 0.8, 0.7
 
@@ -62,10 +62,11 @@ def _distance(pairs: list[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> float:
 def what_white_is(seen: list[View], white: int) -> str:
     """The ground around a stroke is like the stroke; a class is unlike all that it borders."""
     samples: dict[int, list[tuple[np.ndarray, np.ndarray, np.ndarray]]] = {}
-    on_paint = on_white = 0
+    on_paint = on_white = deep = painted = 0
     for index, looks, _ in seen:
         blank = index == white
-        near_white = _near(blank)
+        near_white, paint_here = _near(blank), (index >= 0) & ~blank
+        deep, painted = deep + np.sum(paint_here & ~_near(near_white)), painted + paint_here.sum()
         for paint in np.setdiff1d(index[near_white], [white, -1])[:MOST_BANDS].tolist():
             own = index == paint
             inside, beside, rim = own & near_white, blank & _near(own), index[_near(own, 1) & ~own]
@@ -74,7 +75,7 @@ def what_white_is(seen: list[View], white: int) -> str:
     distances = list(map(_distance, samples.values())) or [0]
     if min(distances) > UNLIKE:
         return "class"
-    tiled = on_paint > TILING * (on_paint + on_white)
+    tiled = on_paint > TILING * (on_paint + on_white) or deep > TILING * painted
     return "ground" if (max(distances) if tiled else min(distances)) < ALIKE else "unclear"
 
 

@@ -24,6 +24,10 @@ def codes_of(scene: Scene, window: Window, coarse: bool) -> np.ndarray:
             values = np.where(scene.read(window).valid, values, BLANK)
             if (np.abs(values - np.rint(values)) > NEARLY_WHOLE).any():
                 raise SegtoolError("labels must be whole numbers; for probabilities use --scores")
+            if np.abs(values).max() > 2**53:
+                raise SegtoolError(
+                    f"the labels hold {np.abs(values).max():g}; declare that as their nodata, or save 0 there"
+                )
             values = np.rint(values)
         codes = values.astype(np.int64)
         return np.where(scene.unmasked(window), codes, BLANK) if scene.masks else codes

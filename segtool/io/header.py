@@ -28,7 +28,7 @@ class Geometry:
 
     @property
     def affine(self) -> Any:
-        from affine import Affine
+        from rasterio import Affine
 
         return Affine.identity() if self.transform is None else Affine(*self.transform.ravel().tolist())
 

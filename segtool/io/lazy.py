@@ -130,10 +130,11 @@ class Computed:
     bands: int
     dtype: np.dtype
     sources: Sequence[Any] = ()
+    order: str = "TCZYX"
 
     def __post_init__(self) -> None:
         lengths = dict(zip("TCZYX", (self.grid[0], self.bands, *self.grid[1:]), strict=True))
-        self.axes = "".join(axis for axis, n in lengths.items() if n > 1 or axis in "YX")
+        self.axes = "".join(axis for axis in self.order if lengths[axis] > 1 or axis in "YX")
         self.shape = tuple(lengths[axis] for axis in self.axes)
 
     def __getitem__(self, index: tuple[slice, ...]) -> np.ndarray:
@@ -141,7 +142,8 @@ class Computed:
         spans |= {axis: span.indices(n)[:2] for axis, span, n in zip(self.axes, index, self.shape, strict=True)}
         start, stop = zip(*(spans[axis] for axis in "ZYX"), strict=True)
         frames = [self.read(Window(frame, start, stop))[slice(*spans["C"])] for frame in range(*spans["T"])]
-        pixels = np.stack(frames) if len(frames) > 1 else frames[0]
+        pixels = np.stack(frames) if len(frames) > 1 else frames[0][None]
+        pixels = pixels.transpose(["TCZYX".index(axis) for axis in self.order])
         return pixels.reshape([spans[axis][1] - spans[axis][0] for axis in self.axes])
 
     def release(self) -> None:
@@ -160,3 +162,11 @@ class Computed:
 
 def everything(array: Any) -> np.ndarray:
     return array[(slice(None),) * len(array.shape)]
+
+
+def limit_cache(array: Any, most: int) -> None:
+    """In bytes, for an array and the scenes that it is computed from."""
+    if isinstance(array, Chunked):
+        array.cache_bytes = min(array.cache_bytes, most)
+    for source in getattr(array, "sources", ()):
+        limit_cache(source.array, most)

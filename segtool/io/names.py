@@ -1,5 +1,6 @@
 """File names: which are images, and which are their sidecars. Nothing here needs a numerical library."""
 
+import os
 import re
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from segtool.settings.text import natural as natural
 _EXTENSIONS = {
     "pictures": "png jpg jpeg jpe jfif webp bmp gif pnm pbm pgm ppm tif tiff btf tf8",
     "gdal": "jp2 j2k jpx jpf vrt nc nc4 img bil bsq bip asc hgt dem dt0 dt1 dt2 ntf nitf grb grb2 grib grib2 ers pix "
-    "rst sdat grd cub bt flt bag kap svs ndpi scn lsm stk qptiff",
+    "sdat grd cub bt flt bag kap svs ndpi scn lsm stk qptiff",
     "npy": "npy",
     "nifti": "nii nii.gz",
     "zarrs": "zarr",
@@ -61,13 +62,16 @@ def is_analyze(path: Path) -> bool:
     return any(_bytes(header, 0, 4) in (b"\x5c\1\0\0", b"\0\0\1\x5c") for header in sidecars(path, "header"))
 
 
+def is_unread(path: Path) -> bool:
+    return READERS.get(extension(path)) == "unread"
+
+
 def is_image(path: Path) -> bool:
     """Including those that segtool cannot read, which must fail and not be passed over."""
-    return (
-        extension(path) in READERS
-        or (extension(path) in WITH_HEADER and bool(sidecars(path, "header")))
-        or is_dicom(path)
-    )
+    if extension(path) == ".asc":  # a grid, and not a signature
+        return b"ncols" in _bytes(path, 0, 256).lower()
+    explained = extension(path) in WITH_HEADER and bool(sidecars(path, "header"))
+    return extension(path) in READERS or explained or is_dicom(path)
 
 
 def is_drawing(path: Path) -> bool:
@@ -87,26 +91,18 @@ def data_file(path: Path) -> Path:
 def sidecars(path: Path, *kinds: str) -> list[Path]:
     """The files beside one that GIS programs read with it, of the given kinds or of all."""
     suffix = path.suffix
+    world = (f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld") if suffix else ()
     endings = {
         "aux": [f"{suffix}.aux.xml"],
         "mask": [f"{suffix}.msk", f"{suffix}.MSK"],
         "overviews": [f"{suffix}.ovr", f"{suffix}.OVR"],
         "system": [".prj", ".PRJ"],
         "header": [".hdr", ".HDR", f"{suffix}.hdr"],
-        "world": [
-            case(ending)
-            for ending in (f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld")
-            for case in (str.lower, str.upper)
-        ]
-        * bool(suffix),
-        "table": [".dbf", ".DBF", ".shx", ".SHX", ".cpg"] * (suffix.lower() == ".shp"),
+        "world": [case(ending) for ending in world for case in (str.lower, str.upper)],
+        "table": [".dbf", ".DBF", ".shx", ".SHX", ".cpg"] if suffix.lower() == ".shp" else [],
     }
-    beside = (
-        dict.fromkeys(path.with_name(path.stem + ending) for kind in kinds or endings for ending in endings[kind])
-        if path.name
-        else {}
-    )
-    return [file for file in beside if file.is_file()]
+    beside = dict.fromkeys(path.parent / (path.stem + ending) for kind in kinds or endings for ending in endings[kind])
+    return [file for file in beside if os.path.isfile(file)]
 
 
 def is_zarr(path: Path) -> bool:

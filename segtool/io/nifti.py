@@ -1,6 +1,5 @@
 """NIfTI and Analyze, through nibabel."""
 
-import math
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -40,7 +39,7 @@ def read_header(path: Path, indices: bool, series: int) -> Header:
     header = Header("NIfTI", Whole(partial(_decode, path), image.shape, stored.dtype), axes)
     header.geometry = Geometry(tuple(sizes[::-1]), unit, nifti=own)
     header.scaling = header.format_1_scaling = Scaling.of([stored.slope], [stored.inter])
-    if "C" in axes and math.prod(image.shape[3:]) > 1:
+    if axes[3:4] == "C":
         header.notes.append(
             "its header does not call its fourth axis time, so that is bands; for frames give --axes TZYX"
         )

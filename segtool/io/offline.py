@@ -47,7 +47,7 @@ def _drivers() -> list[str]:
 
 def open_dataset(name: str | Path) -> Any:
     """Within `environment`, for a file that `checked_sources` has passed."""
-    return rasterio.io.DatasetReader(rasterio._path._UnparsedPath(str(name)), driver=_drivers(), sharing=False)
+    return rasterio.io.DatasetReader(str(name), driver=_drivers(), sharing=False)
 
 
 def _head(path: Path) -> bytes:

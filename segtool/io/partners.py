@@ -14,7 +14,8 @@ from segtool.image.tiles import Window
 from segtool.io.formats import read_header
 from segtool.io.header import Geometry, Header
 from segtool.io.lazy import Computed, Whole, everything
-from segtool.io.read import Opened, fit_in_memory, in_colour, overridden
+from segtool.io.palettes import in_colour
+from segtool.io.read import Opened, fit_in_memory, overridden
 
 WHOLE_NUMBERS = ("mask", "truth", "label image")
 

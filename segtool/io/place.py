@@ -5,8 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from affine import Affine
-from rasterio import CRS, warp
+from rasterio import CRS, Affine, warp
 from rasterio._err import CPLE_BaseError
 
 from segtool.errors import NoLabels

@@ -4,20 +4,17 @@ import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from segtool.errors import SegtoolError
 from segtool.image.scene import Scene, guess_axes
-from segtool.image.tiles import Window
 from segtool.io import names
 from segtool.io.bands import Expected, chosen_bands, usable
 from segtool.io.formats import read_header
 from segtool.io.header import Geometry, Header
-from segtool.io.lazy import Chunked, Computed
+from segtool.io.lazy import Chunked, limit_cache
+from segtool.io.palettes import in_colour
 from segtool.io.units import SCAN_DPI
 from segtool.runtime.machine import memory_budget
 from segtool.settings import Settings, declarations
@@ -101,8 +98,8 @@ def fit_in_memory(path: Path, header: Header, scene: Scene, memory: int | None) 
     budget, windowed = memory_budget(memory), header.windowed
     if stored + WORKING_BYTES * scene.pixels <= min(IN_MEMORY, budget // 2):
         return False
+    limit_cache(windowed, budget // 4)
     if isinstance(windowed, Chunked):
-        windowed.cache_bytes = min(windowed.cache_bytes, budget // 4)
         small = windowed.chunk_bytes <= windowed.cache_bytes // 16
         windowed = windowed if small or 2 * stored > budget > 4 * windowed.chunk_bytes else None
     if not windowed and 2 * stored + scene.pixels > budget:
@@ -125,27 +122,6 @@ def overridden(axes: str, header: Header) -> str:
     return axes[::-1] if header.geometry.nifti and axes.endswith("YX") else axes
 
 
-def _looked_up(indices: Scene, table: np.ndarray, window: Window) -> np.ndarray:
-    return table.T.take(indices.stored(window)[0], axis=1, mode="clip")
-
-
-def _shown(indices: Scene, table: np.ndarray, window: Window) -> np.ndarray:
-    return indices.read(window).valid[None] & (_looked_up(indices, table[:, 3:], window) > 0)
-
-
-def in_colour(header: Header) -> Header:
-    """A paletted raster as the colours that it shows. Its nodata is an index."""
-    if (palette := header.palette) is None:
-        return header
-    indices = Scene(header.windowed or header.array, "YX", nodata=header.nodata)
-    indices.masks += [] if header.mask is None else [Scene(header.mask, "YX")]
-    table = palette[:, :3] * np.uint16(257) if header.format == "TIFF" else palette[:, :3]
-    colours = Computed(partial(_looked_up, indices, table), indices.grid, 3, table.dtype, [indices])
-    mask = Computed(partial(_shown, indices, palette), indices.grid, 1, np.dtype(bool))
-    changed: dict[str, Any] = {"palette": None, "nodata": (), "scaling": None, "band_names": (), "colour": True}
-    return replace(header, array=colours.whole(), axes=colours.axes, windowed=colours, mask=mask, **changed)
-
-
 def _as_asked(header: Header, settings: Settings, expected: Expected) -> Header:
     if settings.nodata is not None:
         header.nodata += (settings.nodata,)
@@ -155,28 +131,24 @@ def _as_asked(header: Header, settings: Settings, expected: Expected) -> Header:
     return in_colour(header)
 
 
-def _header(path: Path, settings: Settings, part: Part, expected: Expected) -> Header:
-    if not part.files:
-        return _as_asked(read_header(path, series=part.series), settings, expected)
+def _joined(files: tuple[Path, ...], settings: Settings, expected: Expected) -> Header:
+    """--axes speaks of each file."""
     from segtool.io.stack import stacked
 
     headers = []
-    for file in part.files:
+    for file in files:
         try:
-            headers.append(_as_asked(read_header(file), settings, expected))
+            header = _as_asked(read_header(file), settings, expected)
         except SegtoolError as error:
             raise SegtoolError(f"{file.name} of the stack: {error}") from None
-    if any(header.series > 1 or (header.geometry.ome and header.files) for header in headers):
-        raise SegtoolError("its files say themselves how they go together; drop --stack")
-    if names.is_dicom(path) and not settings.stack:
+        if header.series > 1 or (header.geometry.ome and header.files):
+            raise SegtoolError(f"{file.name} says itself how its images go together; drop --stack")
+        headers.append(replace(header, axes=overridden(settings.axes, header)) if settings.axes else header)
+    if not settings.stack:
         from segtool.io.dicom import series_of
 
-        return series_of(part.files, headers)
-    return stacked(
-        headers,
-        STACK_AXES[settings.stack or "bands"],
-        [names.stack_token(file, settings.stack)[1] for file in part.files],
-    )
+        return series_of(files, headers)
+    return stacked(headers, STACK_AXES[settings.stack], [names.stack_token(file, settings.stack)[1] for file in files])
 
 
 def _settle_size(geometry: Geometry, spacing: Any) -> None:
@@ -202,8 +174,12 @@ def _has_opacity(header: Header, scene: Scene, settings: Settings) -> bool:
 
 def open_image(path: Path, settings: Settings, part: Part | None = None, expected: Expected | None = None) -> Opened:
     part, expected = part or Part(), expected or Expected()
-    header = _header(path, settings, part, expected)
-    axes = overridden(settings.axes, header) if settings.axes else header.axes or guess_axes(header.array.shape)
+    if part.files:
+        header = _joined(part.files, settings, expected)
+    else:
+        header = _as_asked(read_header(path, series=part.series), settings, expected)
+    given = settings.axes and not part.files and overridden(settings.axes, header)
+    axes = given or header.axes or guess_axes(header.array.shape)
     _settle_size(header.geometry, settings.spacing)
     scene = Scene(header.array, axes, header.geometry.size or (1.0, 1.0, 1.0), header.nodata, scaling=header.scaling)
     if header.scaling and len(header.scaling.gain) not in (1, scene.bands):

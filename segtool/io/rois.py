@@ -83,8 +83,7 @@ def imagej_drawing(path: Path, scene: Scene, field: str | None) -> Drawing:
 
 def _painted(shape: dict[str, Any], corner: np.ndarray) -> Any:
     import imageio.v3 as iio
-    from affine import Affine
-    from rasterio import features
+    from rasterio import Affine, features
 
     mask = iio.imread(base64.b64decode(shape["mask"]), plugin="pillow", mode="L") > 0
     pieces = features.shapes(mask.view(np.uint8), mask, transform=Affine.translation(*corner.astype(int)))

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
-from affine import Affine
-from rasterio import features
+from rasterio import Affine, features
 
 from segtool.errors import NoLabels, SegtoolError
 from segtool.image.marks import GROUND

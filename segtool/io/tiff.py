@@ -102,7 +102,8 @@ def _images(file: Any) -> list[list[int]]:
     """The series that make up each image. Outside OME, those of one shape are pages of a stack."""
     found: dict[Any, list[int]] = {}
     for place, series in enumerate(file.series):
-        if not (series.keyframe.is_reduced or series.keyframe.is_mask or series.name.lower() in SLIDE_PICTURES):
+        aside = series.name.lower() in SLIDE_PICTURES and not (file.is_ome or file.is_shaped)
+        if not (series.keyframe.is_reduced or series.keyframe.is_mask or aside):
             found.setdefault(place if file.is_ome else series.shape, []).append(place)
     return list(found.values()) or [[0]]
 

@@ -11,6 +11,7 @@ import shapely
 from rasterio import CRS
 
 from segtool.errors import SegtoolError
+from segtool.image.grounds import FEWEST_OBJECTS
 from segtool.io.header import Geometry
 from segtool.io.names import fold
 from segtool.io.place import carried
@@ -84,11 +85,17 @@ def geojson_layer(document: Any) -> Layer:
     return Layer(tree, fields, _declared_crs(document) or (_wkt("OGC:CRS84") if in_degrees else None))
 
 
+def _is_serial(column: Sequence[Any]) -> bool:
+    return len(set(map(str, column))) == len(column) >= FEWEST_OBJECTS
+
+
 def _classes(layer: Layer, field: str | None) -> Sequence[Any]:
     fields = {fold(name): column for name, column in layer.fields.items() if name not in NOT_CLASSES}
     usual = [name for name in CLASS_FIELDS if name in fields][:1] or list(fields)
-    if field is None and len(usual) < 2:
-        return fields[usual[0]] if usual else [1] * len(layer.tree.geometries)
+    if field is None and not usual:
+        return [1] * len(layer.tree.geometries)
+    if field is None and len(usual) == 1 and (usual[0] in CLASS_FIELDS or not _is_serial(fields[usual[0]])):
+        return fields[usual[0]]
     if fold(field) not in fields or field is None:
         fault = f"it has no field {field}" if field else "it does not say which field is the class"
         raise SegtoolError(f"{fault}; give --label-field with one of {', '.join(layer.fields) or 'its fields'}")

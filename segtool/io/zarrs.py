@@ -14,7 +14,10 @@ from segtool.errors import SegtoolError
 from segtool.image.scene import Scaling
 from segtool.io.header import Geometry, Header, named_axes
 from segtool.io.lazy import Chunked, Whole
+from segtool.io.names import natural
 from segtool.io.units import sized
+
+COORDINATES = ("lat", "lon", "latitude", "longitude")
 
 
 @lru_cache(8)
@@ -78,8 +81,6 @@ def _pyramid(path: Path, group: Any) -> Header:
 
 def _pyramids(group: Any) -> list[Any]:
     """One image, or those of a converted file's series or of a plate's wells."""
-    from segtool.io.names import natural
-
     if _attributes(group).get("multiscales"):
         return [group]
     children = sorted(group.groups(), key=lambda pair: natural(pair[0]))
@@ -108,9 +109,12 @@ def read_header(path: Path, indices: bool, series: int) -> Header:
         header = _pyramid(path, pyramids[series])
         header.series = len(pyramids)
         return header
-    images = [array for _, array in root.arrays() if array.ndim > 1]
-    if len(images) != 1:
-        raise SegtoolError(f"this Zarr group holds {len(images)} images; give the path of one array in it")
-    header = _array(path, images[0])
-    _coordinates(root, images[0], header)
-    return header
+    arrays = sorted((name, array) for name, array in root.arrays() if array.ndim > 1 and name not in COORDINATES)
+    if len({array.shape for _, array in arrays}) != 1:
+        raise SegtoolError(f"this Zarr group holds {len(arrays)} unlike images; give the path of one array in it")
+    from segtool.io.stack import stacked
+
+    variables = [_array(path, array) for _, array in arrays]
+    for (_, array), header in zip(arrays, variables, strict=True):
+        _coordinates(root, array, header)
+    return stacked(variables, "C", [name for name, _ in arrays])

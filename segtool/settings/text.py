@@ -11,4 +11,4 @@ def fold(name: object) -> str:
 
 def natural(name: object) -> list[str | int]:
     """A key that sorts 2 before 10."""
-    return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"(\d+)", fold(name)))]
+    return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"(\d{1,18})", fold(name)))]

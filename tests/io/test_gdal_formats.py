@@ -126,4 +126,4 @@ def test_no_code_is_run(cli, monkeypatch):
     Path("a.zarr").mkdir()
     layout = {"shape": [8, 8], "chunks": [8, 8], "dtype": "|u1", "fill_value": 0, "order": "C", "zarr_format": 2}
     Path("a.zarr/.zarray").write_text(json.dumps(layout | {"filters": None, "compressor": {"id": "pickle"}}))
-    assert "pickled" in cli("wavelet-em a.zarr -o out", status=1)
+    assert "pickle" in cli("wavelet-em a.zarr -o out", status=1)

@@ -44,7 +44,8 @@ def test_lif_images():
         return struct.pack("<BI", 0x2A, len(words)) + words.encode("utf-16-le")
 
     sides = ((1, 48, 47e-7, 2), (2, 32, 31e-7, 96), (3, 5, 2e-6, 3072))
-    line = '<DimensionDescription DimID="{}" NumberOfElements="{}" Origin="0" Length="{}" Unit="m" BytesInc="{}" BitInc="0"/>'
+    line = '<DimensionDescription DimID="{}" NumberOfElements="{}" Origin="0" Length="{}" Unit="m" '
+    line += 'BytesInc="{}" BitInc="0"/>'
     channel = (
         '<ChannelDescription DataType="0" ChannelTag="0" Resolution="12" NameOfMeasuredQuantity="" Min="0" Max="4095" '
         'Unit="" LUTName="Green" IsLUTInverted="0" BytesInc="{}" BitInc="0"/>'
@@ -56,9 +57,8 @@ def test_lif_images():
         f'<Memory Size="30720" MemoryBlockID="M{n}"/></Element>'
         for n in range(2)
     )
-    head = text(
-        f'<LMSDataContainerHeader Version="2"><Element Name="a"><Children>{images}</Children></Element></LMSDataContainerHeader>'
-    )
+    project = f'<Element Name="a"><Children>{images}</Children></Element>'
+    head = text(f'<LMSDataContainerHeader Version="2">{project}</LMSDataContainerHeader>')
     blocks = (struct.pack("<IIBQ", 0x70, 18, 0x2A, 30720) + text(f"M{n}") + DATA[n].tobytes() for n in range(2))
     Path("a.lif").write_bytes(struct.pack("<II", 0x70, len(head)) + head + b"".join(blocks))
     assert assert_reads("a.lif", DATA[0]).geometry.size == pytest.approx((0.5, 0.1, 0.1))
@@ -116,7 +116,8 @@ def test_nd2_positions():
     np.testing.assert_array_equal(nd2.imread("a.nd2"), DATA.swapaxes(1, 2))
     image = assert_reads("a.nd2", DATA[0])
     assert (image.scene.band_names, image.geometry.size) == (("DAPI", "GFP"), pytest.approx((0.5, 0.1, 0.1)))
-    (other := second("a.nd2")).scene.array = other.header.windowed
+    other = second("a.nd2")
+    other.scene.array = other.header.windowed
     np.testing.assert_array_equal(contents(other.scene), DATA[1])
 
 

@@ -45,7 +45,7 @@ def test_strokes_on_white_over_a_photograph():
 
 def test_unclear_white_is_asked_about():
     with pytest.raises(SegtoolError, match="--unlabelled 255"):
-        learnt(np.array([0, 100, 180, 255], np.uint8)[DENSE], noisy(DENSE, 4.5))
+        learnt(np.array([0, 100, 180, 255], np.uint8)[DENSE], noisy(DENSE, 8))
 
 
 @given(st.integers(0, 999), st.sampled_from([-1, 1]), st.integers(14, 60))

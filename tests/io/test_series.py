@@ -23,9 +23,11 @@ def ome_set(companion=False):
     )
     image = (
         '<Image ID="Image:0"><Pixels ID="Pixels:0" DimensionOrder="XYCZT" Type="uint8" SizeX="48" SizeY="32" SizeC="2" '
-        f'SizeZ="1" SizeT="1"><Channel ID="Channel:0" Name="a"/><Channel ID="Channel:1" Name="b"/>{planes}</Pixels></Image>'
+        f'SizeZ="1" SizeT="1"><Channel ID="Channel:0" Name="a"/><Channel ID="Channel:1" Name="b"/>{planes}'
+        "</Pixels></Image>"
     )
-    root = '<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" UUID="urn:uuid:{}">{}</OME>'
+    root = '<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" '
+    root += 'UUID="urn:uuid:{}">{}</OME>'
     link = '<BinaryOnly MetadataFile="c.companion.ome" UUID="urn:uuid:9"/>'
     for c in range(2):
         save(

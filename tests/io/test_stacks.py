@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import pytest
 import rasterio
@@ -67,7 +68,7 @@ def test_dated_rasters_give_a_band_for_each_frame(cli, memory):
     with rasterio.open("out/field.labels.tif") as labels, rasterio.open("out/field.probs.tif") as shares:
         assert (labels.transform, shares.count) == (PLACE, 6)
         np.testing.assert_array_equal(labels.read(), [np.tile(TRUTH, (4, 4))] * 3)
-    shares = contents(opened("out/field.probs.tif", memory=2**20).scene)
+    shares = contents(opened("out/field.probs.tif", memory=2**21).scene)
     np.testing.assert_array_equal(shares.argmax(axis=1) + 1, load("out/field.labels.tif"))
     raster("in/field_20240102.tif", np.tile(grey(TRUTH, 9), (4, 4)))
     assert "1 segmented" in cli("wavelet-em in --stack time -k 2 -o out --resume", memory)
@@ -80,3 +81,20 @@ def test_labels_for_some_slices(cli):
     cli("wavelet-em in --stack depth --labels l --unlabelled none -o out --write labels")
     assert listing("out") == ["rock.labels.tif"]
     assert error(load("out/rock.labels.tif"), [TRUTH] * 6) == 0
+
+
+def test_a_nifti_for_each_contrast(cli):
+    truth, affine = np.array([TRUTH] * 5).T, np.diag([2.0, 1, 3, 1])
+    Path("in").mkdir()
+    for seed, name in enumerate(("T1", "T2")):
+        nibabel.save(nibabel.Nifti1Image(grey(truth, seed), affine), f"in/head_{name}.nii.gz")
+    cli("wavelet-em in --stack bands -k 2 -o out")
+    assert error(nibabel.load("out/head.labels.nii.gz").get_fdata(), truth) == 0
+    nibabel.save(nibabel.Nifti1Image(grey(truth), np.eye(4)), "in/head_T2.nii.gz")
+    assert "T2 of the stack: its voxels lie elsewhere" in cli("wavelet-em in --stack bands -k 2 -o out", status=1)
+
+
+def test_frames_with_their_bands_in_another_order():
+    raster("in/a_1.tif", [TRUTH, 9 - TRUTH], tags={"descriptions": ("red", "nir")})
+    raster("in/a_2.tif", [9 - TRUTH, TRUTH], tags={"descriptions": ("nir", "red")})
+    np.testing.assert_array_equal(contents(stacks("time")["a"].scene), [[TRUTH, 9 - TRUTH]] * 2)
