@@ -29,10 +29,12 @@ $(BIN)/python:
 
 $(VENV)/.product: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q --only-binary :all: -e .
+	$(BIN)/python -m compileall -q segtool
 	touch $@
 
 $(VENV)/.tests: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q --only-binary :all: -e ".[test,lint]"
+	$(BIN)/python -m compileall -q segtool
 	touch $@ $(VENV)/.product
 
 clean:

@@ -14,7 +14,7 @@ from segtool.fitting.sites.superpixels import SuperpixelSites
 from segtool.fitting.survey import survey
 from segtool.image.scene import Scene
 from segtool.partition import families, graph
-from segtool.partition.chain import Chain, Posterior, Schedule
+from segtool.partition.chain import Chain, Moves, Posterior
 from segtool.partition.kernels.state import OWN_CLASS, Prior
 from segtool.runtime.workers import Workers
 from segtool.settings import Settings
@@ -65,7 +65,7 @@ def sampler():
     truth = regions((1024, 1024), size=128)
     image = noisy(truth)
     chain = Chain(posterior_of(image), truth.ravel() - 1, (0,))
-    chain.step(Schedule((0,), 0, 0))
+    chain.step(Moves((0,)))
     ours = seconds(lambda: [chain.sweep(delta) for delta in (0, 0, 1)], 3) / 3
     sums, labels = graph.totals(chain.graph.statistics, truth.ravel() - 1, 5), truth - 1
     plain = seconds(lambda: collapsed_sweep(image.astype(float), labels, sums), 3)
@@ -84,14 +84,14 @@ def race(title, posterior, start, level, moves):
         times = []
         for seed in range(5):
             chain, began = Chain(posterior, start.ravel(), (seed,)), time.perf_counter()
-            reached = any(chain.step(Schedule(deltas, 0, 0, splits=0))[0] >= level for _ in range(1500))
+            reached = any(chain.step(Moves(deltas))[0] >= level for _ in range(1500))
             times.append(time.perf_counter() - began if reached else math.inf)
         show(f"{title}, {name}", np.median(times), " s")
 
 
 def level_from(posterior, start):
     chain = Chain(posterior, start.ravel(), (0,))
-    return np.mean([chain.step(Schedule((0,), 0, 0, splits=0))[0] for _ in range(60)][30:])
+    return np.mean([chain.step(Moves((0,)))[0] for _ in range(60)][30:])
 
 
 def mixing():
@@ -117,8 +117,8 @@ def mixing():
     scenes = [Scene(data.coffee(), "YXC")]
     sites = SuperpixelSites(scenes, None, survey(scenes, Settings(), Workers()), Settings(), Workers())
     start = rng.integers(0, 30, sites.bounds[-1])
-    level = level_from(sites.posterior, sites.starts[0]) - 2 * len(start)
-    moves = {"Gibbs": (0,), "Swendsen-Wang": (1,), "default": sites.schedule.deltas}
+    level = level_from(sites.posterior, sites.likely_start(0)) - 2 * len(start)
+    moves = {"Gibbs": (0,), "Swendsen-Wang": (1,), "default": sites.schedule.moves.deltas}
     race("a photograph's superpixels from random labels", sites.posterior, start, level, moves)
 
 

@@ -3,8 +3,11 @@
 Unlike scikit-image's SLIC this needs one pass, keeps every superpixel connected, and honours a mask at no cost.
 """
 
+import math
+
 import numpy as np
 
+from segtool.image.neighbours import unlike
 from segtool.runtime.jit import kernel
 
 BUCKETS = 1024
@@ -90,11 +93,8 @@ def superpixels(
 def boundaries(index: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The (2, E) pairs of superpixels that touch, the (2, M) pixel pairs between them, and the pair of each."""
     flat, ends = index.ravel(), []
-    for axis, step in enumerate((index[0].size, index.shape[2], 1)):
-        differ = np.zeros(index.shape, bool)
-        along = np.moveaxis(index, axis, 0)
-        np.moveaxis(differ, axis, 0)[:-1] = along[1:] != along[:-1]
-        at = np.flatnonzero(differ)
+    for axis, differ in unlike(index):
+        at, step = np.ravel_multi_index(differ.nonzero(), index.shape), math.prod(index.shape[axis + 1 :])
         ends.append(np.array([at, at + step]))
     pixels = np.concatenate(ends, axis=1)
     pixels = pixels[:, (flat[pixels] >= 0).all(axis=0)]

@@ -14,6 +14,6 @@ def segment(scene: Scene, settings: Settings, workers: Workers) -> Segmentation:
         fit = one_class([scene], found, settings)
     else:
         sites = site_graph([scene], None, found, settings, workers)
-        summary = sample_partitions(sites, settings, workers)
-        fit = label_from(summary, sites, [scene], found, settings)
+        samples = sample_partitions(sites, settings, workers)
+        fit = label_from(samples, sites, [scene], found, settings)
     return Segmentation(scene, fit.model.classes, fit.labellers[0], fit.details, fit.model)

@@ -34,8 +34,8 @@ def _fit(scenes: Sequence[Scene], groups: Sequence[int], settings: Settings, wor
     if is_flat(found, settings):
         return one_class(scenes, found, settings)
     sites = site_graph(scenes, groups, found, settings, workers)
-    summary = sample_partitions(sites, settings, workers)
-    return label_from(summary, sites, scenes, found, settings)
+    samples = sample_partitions(sites, settings, workers)
+    return label_from(samples, sites, scenes, found, settings)
 
 
 def _apply(scenes: Sequence[Scene], model: Model, settings: Settings) -> Inference:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from segtool.partition.kernels.state import Graph
-from segtool.runtime.jit import kernel
+from segtool.runtime.jit import floats, kernel
 
 STAY = 0.1  # the chance that a walk rests for a step, without which it could swing between two sites
 
@@ -38,6 +38,23 @@ def lattice(valid: np.ndarray, statistics: np.ndarray, beta: np.ndarray, diagona
     offsets, weights = map(np.array, zip(*ways, strict=True))
     first, neighbour, weight = _lattice(site, offsets, weights.astype(np.float32), len(statistics))
     return Graph(first, neighbour, weight, statistics, np.array([0, len(statistics)]))
+
+
+@kernel
+def _weaken(sites: Graph, values: np.ndarray, steepest: float, share: float) -> None:
+    change = np.zeros(len(sites.weight), np.float32)
+    for row in values:
+        for i in range(np.uint64(len(row))):
+            for edge in range(sites.first[i], sites.first[i + np.uint64(1)]):
+                change[edge] += abs(row[i] - row[sites.neighbour[edge]])
+    for edge in range(len(change)):
+        # In sixteenths, since the sampler takes an exponential each time that the weight changes.
+        sites.weight[edge] *= 1 - (1 - share) * np.rint(16 * min(change[edge] / (2 * steepest), 1)) / 16
+
+
+def weaken(sites: Graph, probabilities: np.ndarray, steepest: float, share: float) -> None:
+    """In place: lower each weight as its ends' (K, sites) probabilities differ, to `share` of itself at `steepest`."""
+    _weaken(sites, floats(probabilities), float(steepest), float(share))
 
 
 def from_pairs(pairs: np.ndarray, weights: np.ndarray, statistics: np.ndarray) -> Graph:

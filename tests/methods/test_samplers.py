@@ -17,7 +17,7 @@ from helpers import (
 from scipy import ndimage
 
 import segtool
-from segtool.partition.summary import split_r_hat
+from segtool.partition.run import split_r_hat
 
 
 def small_collection(count=12, sigma=0.6):
@@ -37,6 +37,54 @@ def test_dp_mrf_finds_the_number_of_classes(count):
     assert len(result.classes) == count
     assert error(result.labels, truth) < 0.009
     assert result.report["k_posterior"][str(count)] > 0.8
+
+
+@pytest.mark.parametrize("beta", [None, 2])
+@pytest.mark.parametrize("start", ["one", "many"])
+def test_the_chain_reaches_the_true_count_from_either_end(start, beta):
+    truth = blobs((144, 144), 4, size=18)
+    result = segtool.dp_mrf(noisy(truth, 0.6), start=start, beta=beta)
+    first = result.report["traces"]["class_count"][0][0]
+    assert first <= 3 if start == "one" else first >= 12
+    assert result.report["k_posterior"]["4"] > 0.9
+    assert error(result.labels, truth) < 0.015
+
+
+def test_two_chains_start_from_both_ends_and_stop_when_they_agree():
+    report = segtool.dp_mrf(noisy(blobs((96, 96), 3)), chains=2).report
+    one, many = report["traces"]["class_count"]
+    assert one[0] <= 3 and many[0] >= 12 and one[-1] == many[-1] == 3
+    assert report["converged"] and "diagnostics passed" in report["stopped"]
+
+
+def test_a_run_that_has_not_mixed_says_so():
+    report = segtool.dp_mrf(noisy(blobs((96, 96), 3)), chains=2, burn_in=0, sweeps=6).report
+    assert not report["converged"] and "after 6 kept sweeps, as given" in report["stopped"]
+
+
+def test_a_small_class_survives_in_a_large_image():
+    truth = np.ones((480, 480), int)
+    truth[:, 240:], truth[50:62, 50:62] = 2, 3
+    assert error(segtool.dp_mrf(noisy(truth + (truth == 3), 0.5)).labels[50:62, 50:62], 3) < 0.1
+
+
+@pytest.mark.parametrize("missing", [0.35, 0.6])
+def test_scattered_gaps_leave_the_classes_whole(missing):
+    truth = blobs((128, 128), 3, size=18)
+    kept = np.random.default_rng(0).random(truth.shape) > missing
+    image = np.where(kept, noisy(truth, 0.4), np.nan)
+    result = segtool.dp_mrf(image)
+    assert result.report["k_posterior"]["3"] > 0.9
+    assert error(result.labels, truth * kept) < 0.01
+    assert error(segtool.hdp([image], model=result.model)[0].labels, truth * kept) < 0.01
+
+
+@pytest.mark.parametrize("start", [None, "one", "many"])
+def test_k_posterior_counts_a_photographs_classes_as_its_map_does(start):
+    result = segtool.dp_mrf(photo(), start=start)
+    mean = {key: sum(int(k) * p for k, p in result.report[key].items()) for key in ("k_posterior", "k_occupied")}
+    assert result.report["k_posterior"][str(len(np.unique(result.labels)))] >= 0.05
+    assert 1 < mean["k_posterior"] <= mean["k_occupied"]
 
 
 def test_sampled_probabilities_beat_hard_labels():
@@ -73,8 +121,8 @@ def test_superpixel_results_follow_edges_at_pixel_level(side):
 
 
 def test_chains_give_traces_and_a_diagnostic_whatever_the_jobs():
-    one, two = (segtool.dp_mrf(noisy(blobs()), chains=3, sweeps=40, burn_in=10, jobs=jobs) for jobs in (1, 2))
-    assert np.shape(one.report["traces"]["log_posterior"]) == (3, 50)
+    one, two = (segtool.dp_mrf(noisy(blobs()), chains=3, sweeps=40, burn_in=60, jobs=jobs) for jobs in (1, 2))
+    assert np.shape(one.report["traces"]["log_posterior"]) == (3, 100)
     assert one.report["r_hat"] < 1.2
     np.testing.assert_array_equal(one.probabilities, two.probabilities)
 
@@ -105,8 +153,8 @@ def test_given_settings_reach_the_sampler_unscaled(cli, command):
         "beta": 0.7,
         "delta": 0.5,
     }
-    cli(command, "in -o out -c", config(**published, size_weight=1, temper=1, prior=prior, sweeps=30000, burn_in=500))
-    sampled = load("out/a.report.json")["k_posterior"]
+    cli(command, "in -o out -c", config(**published, size_weight=1, temper=1, prior=prior, sweeps=20000, burn_in=500))
+    sampled = load("out/a.report.json")["k_occupied"]
     np.testing.assert_allclose([sampled.get(str(k), 0) for k in range(7)], truth[:7], atol=0.02)
 
 
@@ -116,6 +164,12 @@ def test_hdp_gives_one_id_to_a_class_everywhere():
     assert error(joined(r.labels for r in results), joined(truths)) < 0.015
     assert {len(shares) for shares in results.probabilities} == {4}
     assert [c["pixels"] for c in results.classes] == np.bincount(joined(results.labels))[1:].tolist()
+
+
+@pytest.mark.parametrize("start", ["one", "many"])
+def test_hdp_reaches_the_shared_classes_from_either_end(start):
+    images, truths = small_collection()
+    assert error(joined(segtool.hdp(images, start=start).labels), joined(truths)) < 0.015
 
 
 def test_hdp_finds_a_class_present_in_one_image_of_thirty():

@@ -9,10 +9,11 @@ import pytest
 from scipy.special import gammaln, logsumexp, multigammaln
 
 from segtool.partition import families, graph
-from segtool.partition.chain import Chain, Posterior, Schedule
+from segtool.partition.chain import Chain, Moves, Posterior
 from segtool.partition.kernels.state import MANY_TABLES, ONE_TABLE, OWN_CLASS, Prior
 
 ALPHA, GAMMA, BETA, TOLERANCE = 1.3, 0.8, 0.7, 0.02
+SPLITS = (0, 16), (1, 16), (0.5, 16)
 GREY = np.array([[0.1, 0.4, 2.0, 0.3, 1.6, 2.2]])
 TWO_BANDS = np.array([GREY[0], [1.0, 0.7, -0.4, 1.3, 0.2, -0.9]])
 COUNTS = np.array(
@@ -98,11 +99,11 @@ def exact(log_marginal, pairs, groups, seating, rho, beta=BETA):
     return summarise(labellings, np.exp(logs - logsumexp(logs)))
 
 
-def sampled(sites, family, seating, rho, deltas, splits=2, sweeps=40_000):
+def sampled(sites, family, seating, rho, deltas, splits=SPLITS, sweeps=24_000, redraw_every=2, start=(0,) * 6):
     posterior = Posterior(sites, family, Prior(np.log(ALPHA), np.log(GAMMA), float(rho), seating))
-    chain, schedule, seen = Chain(posterior, np.zeros(6, int), (1,)), Schedule(deltas, 0, 0, splits, 2), Counter()
+    chain, moves, seen = Chain(posterior, np.array(start), (1,)), Moves(deltas, splits, redraw_every), Counter()
     for _ in range(sweeps):
-        chain.step(schedule)
+        chain.step(moves)
         seen[tuple(chain.state.label.tolist())] += 1
     return summarise(list(seen), list(seen.values()))
 
@@ -118,15 +119,18 @@ def grid(statistics, diagonals=False):
 @pytest.mark.parametrize(
     ("likelihood", "deltas", "rho", "splits"),
     [
-        ("grey", (0,), 1, 0),
-        ("grey", (0.5,), 1, 2),
-        ("grey", (1,), 0.3, 0),
-        ("grey", (2,), 1, 2),
-        ("tempered", (0, 0, 1), 0.1, 8),
-        ("two bands", (0.5,), 1, 0),
-        ("two bands", (1,), 0.5, 8),
-        ("histograms", (0, 1), 1, 0),
-        ("histograms", (0.5,), 0.2, 8),
+        ("grey", (0,), 1, ()),
+        ("grey", (0.5,), 1, SPLITS),
+        ("grey", (), 1, ((0, 48),)),
+        ("two bands", (), 0.3, ((1, 48),)),
+        ("histograms", (), 0.5, ((0.5, 48),)),
+        ("grey", (1,), 0.3, ()),
+        ("grey", (2,), 1, SPLITS),
+        ("tempered", (0, 0, 1), 0.1, SPLITS),
+        ("two bands", (0.5,), 1, ()),
+        ("two bands", (1,), 0.5, SPLITS),
+        ("histograms", (0, 1), 1, ()),
+        ("histograms", (0.5,), 0.2, SPLITS),
     ],
 )
 def test_dp_mrf_matches_enumeration(likelihood, deltas, rho, splits):
@@ -169,6 +173,30 @@ def test_hdp_matches_enumeration(likelihood, deltas, rho, seating, groups):
     assert np.abs(sampled(graph.concatenate(images, groups), family, seating, rho, deltas) - truth).max() < TOLERANCE
 
 
+@pytest.mark.parametrize("splits", [((0, 48),), ((0.6, 48),)])
+def test_splits_and_merges_alone_keep_hdps_posterior(splits):
+    statistics, family, log_marginal = gaussian(GREY)
+    images = [graph.lattice(np.ones((1, 1, 3), bool), half, np.full(3, BETA)) for half in np.split(statistics, 2)]
+    truth = exact(log_marginal, ROWS, [(0, 1, 2), (3, 4, 5)], ONE_TABLE, 0.4)
+    found = sampled(graph.concatenate(images, [0, 1]), family, ONE_TABLE, 0.4, (), splits, redraw_every=0)
+    assert np.abs(found - truth).max() < TOLERANCE
+
+
+@pytest.mark.parametrize(("splits", "redraw_every"), [(((0, 48),), 0), ((), 1)])
+def test_each_move_on_whole_tables_keeps_the_top_levels_posterior(splits, redraw_every):
+    # With every site held at a table of its own, the top level is a Dirichlet process of concentration gamma.
+    statistics, family, log_marginal = gaussian(GREY)
+    states = list(partitions(tuple(range(6))))
+    labellings = [[next(k for k, own in enumerate(state) if i in own) for i in range(6)] for state in states]
+    logs = [
+        sum(np.log(GAMMA) + gammaln(len(own)) + log_marginal(own) for own in state)
+        + BETA * sum(labels[i] == labels[j] for i, j in GRID)
+        for state, labels in zip(states, labellings, strict=True)
+    ]
+    found = sampled(grid(statistics), family, MANY_TABLES, 1, (), splits, redraw_every=redraw_every, start=range(6))
+    assert np.abs(found - summarise(labellings, np.exp(logs - logsumexp(logs)))).max() < TOLERANCE
+
+
 def test_the_comparison_fails_when_a_term_is_removed():
     statistics, family, log_marginal = gaussian(GREY)
     truth = exact(log_marginal, GRID, [tuple(range(6))], OWN_CLASS, 1)
@@ -182,7 +210,7 @@ def test_the_traced_log_posterior_is_the_stated_one():
         Posterior(grid(statistics), family, Prior(np.log(ALPHA), 0.0, 0.5, OWN_CLASS)), np.zeros(6, int), (0,)
     )
     for _ in range(50):
-        traced, count = chain.step(Schedule((0.5,), 0, 0))
+        traced, count = chain.step(Moves((0.5,), SPLITS))
         labels = chain.state.label
         classes = [tuple(np.flatnonzero(labels == k)) for k in set(labels)]
         stated = sum(np.log(ALPHA) + 0.5 * gammaln(len(c)) + log_marginal(c) for c in classes)

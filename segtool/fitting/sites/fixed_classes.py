@@ -6,7 +6,7 @@ import numpy as np
 
 from segtool.features import filters
 from segtool.features.bands import valid_only
-from segtool.fitting.sites.pixels import potts_lattice
+from segtool.fitting.sites.lattice import bridged, potts_lattice
 from segtool.image.scene import Patch
 from segtool.image.tiles import Window
 from segtool.models.evidence import constrain
@@ -38,20 +38,19 @@ class FixedClasses:
         assert start.probabilities is not None
         # Only pixels near an uncertain one can move in so few sweeps; the others keep the start's probabilities.
         uncertain = (start.probabilities.max(axis=0) < 0.98).astype(np.float32)
-        free = patch.valid & (filters.blur(uncertain, 0.8, 0.8) > 0.01)
-        ring = patch.valid & (filters.blur(free.astype(np.float32), 0.4, 0.4) > 0.01)
+        sites = bridged(patch.valid)
+        free = sites & (filters.blur(uncertain, 0.8, 0.8) > 0.01)
+        ring = sites & (filters.blur(free.astype(np.float32), 0.4, 0.4) > 0.01)
         shares, count = start.probabilities, len(evidence)
         if free.any():
-            constrain(evidence, patch.valid, np.where(ring & ~free, start.labels, count))
-            sites = potts_lattice(
-                ring, np.array(valid_only(evidence, ring).T, float, order="C"), self.spacing, self.settings
-            )[0]
-            posterior = Posterior(
-                sites, families.dirichlet_multinomial(np.ones(count)), Prior(0.0, 0.0, 0.0, ONE_TABLE)
-            )
+            constrain(evidence, sites, np.where(ring & ~free, start.labels, count))
+            statistics = np.array(valid_only(evidence, ring).T, float, order="C")
+            pairs = potts_lattice(ring, statistics, shares, self.spacing, self.settings).graph
+            family, prior = families.dirichlet_multinomial(np.ones(count)), Prior(0.0, 0.0, 0.0, ONE_TABLE)
+            posterior = Posterior(pairs, family, prior)
             chain = Chain(posterior, start.labels[ring], (self.settings.seed, core.frame, *core.start), classes=count)
             chain.state.natural[:], chain.state.log_share[:] = np.eye(count), 0
-            votes, rows = np.zeros((len(sites.statistics), count), np.float32), np.arange(len(sites.statistics))
+            votes, rows = np.zeros((len(statistics), count), np.float32), np.arange(len(statistics))
             for turn in range(self.burn_in + self.sweeps):
                 chain.sweep(0)
                 votes[rows, chain.state.label] += turn >= self.burn_in

@@ -16,7 +16,8 @@ from segtool.image.classes import dark_to_bright
 from segtool.image.scene import Scene
 from segtool.models.model import Model
 from segtool.partition.kernels.state import ONE_TABLE, OWN_CLASS
-from segtool.partition.summary import Summary, sample
+from segtool.partition.run import Samples, sample
+from segtool.partition.summary import diagnostics, marginals
 from segtool.runtime.workers import Workers
 from segtool.settings import Settings
 
@@ -44,7 +45,8 @@ def is_flat(found: Survey, settings: Settings) -> bool:
 
 def one_class(scenes: Sequence[Scene], found: Survey, settings: Settings) -> Inference:
     fit = find_classes(found, settings)
-    details = {"sites": "pixels", "k_posterior": {"1": 1.0}, "stopped": "there was nothing to sample"}
+    counts = {"k_posterior": {"1": 1.0}, "k_occupied": {"1": 1.0}}
+    details = {"sites": "pixels", "stopped": "there was nothing to sample", **counts}
     return with_fixed_classes(scenes, fit.model, settings, fit.details | details)
 
 
@@ -56,25 +58,35 @@ def site_graph(
     return (SuperpixelSites if kind == "superpixels" else PixelSites)(scenes, groups, found, settings, workers)
 
 
-def sample_partitions(sites: Sites, settings: Settings, workers: Workers) -> Summary:
-    return sample(sites.posterior, sites.starts, sites.schedule, settings.seed, sites.smallest, workers)
+def _start(sites: Sites, settings: Settings, chain: int) -> np.ndarray:
+    """Several chains start from both ends, so that their agreement means something."""
+    start = settings.start or ("one", "many", None)[chain % 3 if settings.chains > 1 else 2]
+    if start == "one":
+        return np.zeros(len(sites.posterior.graph.statistics), np.uint16)
+    if start == "many":
+        return sites.scattered_start(np.random.default_rng((settings.seed, chain)))
+    return sites.likely_start(chain // 3)
 
 
-def label_from(summary: Summary, sites: Sites, scenes: Sequence[Scene], found: Survey, settings: Settings) -> Inference:
+def sample_partitions(sites: Sites, settings: Settings, workers: Workers) -> Samples:
+    starts = [_start(sites, settings, chain) for chain in range(settings.chains)]
+    return sample(sites.posterior, starts, sites.schedule, sites.counting, settings.seed, workers)
+
+
+def label_from(samples: Samples, sites: Sites, scenes: Sequence[Scene], found: Survey, settings: Settings) -> Inference:
     """Number the classes, and carry the sites' probabilities back to each scene's pixels."""
-    order, classes = dark_to_bright(
-        sites.band_moments(summary.probabilities.argmax(axis=1), summary.probabilities.shape[1])
-    )
-    probabilities = summary.probabilities[:, order]
-    if len(order) < summary.probabilities.shape[1]:
+    found_shares = sites.softened(marginals(samples, sites.counting))
+    order, classes = dark_to_bright(sites.band_moments(found_shares.argmax(axis=1), found_shares.shape[1]))
+    probabilities = found_shares[:, order]
+    if len(order) < found_shares.shape[1]:
         probabilities += 1e-6
         probabilities /= probabilities.sum(axis=1, keepdims=True)
     model, prior, schedule = sites.model(probabilities.argmax(axis=1), classes), sites.posterior.prior, sites.schedule
     model.band_names = found.band_names
-    used = {"log_alpha": prior.log_alpha, "size_weight": prior.size_weight, "delta": list(schedule.deltas)}
+    used = {"log_alpha": prior.log_alpha, "size_weight": prior.size_weight, "delta": list(schedule.moves.deltas)}
     if prior.seating != OWN_CLASS:
         used |= {"log_gamma": prior.log_gamma, "tables": "one" if prior.seating == ONE_TABLE else "many"}
-    used |= sites.used | {"burn_in": schedule.burn_in, "sweeps": schedule.sweeps}
+    used |= sites.used | {"burn_in": samples.burn_in, "sweeps": samples.counted.shape[1] - samples.burn_in}
     details = {
         "mode": "sampled",
         "look": found.kind,
@@ -82,7 +94,7 @@ def label_from(summary: Summary, sites: Sites, scenes: Sequence[Scene], found: S
         "features": used.pop("features"),
         "used": used,
     }
-    details |= summary.details() | {"fitted_on": "every pixel" if sites.complete else "a spread of tiles"}
+    details |= diagnostics(samples, schedule) | {"fitted_on": "every pixel" if sites.complete else "a spread of tiles"}
     if not sites.complete:
         return with_fixed_classes(scenes, model, settings, details)
     shares, sources = np.split(probabilities, sites.bounds[1:-1]), np.array(sites.sources)

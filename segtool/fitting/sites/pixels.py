@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,10 @@ from segtool.errors import SegtoolError
 from segtool.features import filters
 from segtool.features.bands import LIMIT, Bands, principal_axes, valid_only
 from segtool.features.extract import Features
-from segtool.fitting.fit import Fit
+from segtool.fitting import look
 from segtool.fitting.learning import find_classes
+from segtool.fitting.sites.lattice import Lattice, bridged, potts_lattice
+from segtool.fitting.sites.penalty import misfit, penalised
 from segtool.fitting.sites.protocol import prior_from, schedule_from
 from segtool.fitting.survey import Survey
 from segtool.image.classes import Class
@@ -22,34 +25,29 @@ from segtool.image.scene import Patch, Scene
 from segtool.image.tiles import Window
 from segtool.models.evidence import constrain
 from segtool.models.gaussian import VARIANCE_FLOOR, Gaussians
+from segtool.models.kmeans import kmeans, nearest, thin
 from segtool.models.model import Model
 from segtool.partition import families, graph
-from segtool.partition.chain import Posterior
-from segtool.partition.kernels.state import Family, Graph
-from segtool.partition.starts import merged
+from segtool.partition.chain import Moves, Posterior
+from segtool.partition.kernels.state import Family
+from segtool.partition.run import Counting
 from segtool.runtime.workers import Workers
 from segtool.settings import Settings
-from segtool.wavelet.fast import FastSolver, Solution, closeness
+from segtool.wavelet.fast import FastSolver, Solution
 
 MOST_SITES = 2**21
 MOST_STATISTICS = 2**25
 MOST_DIMENSIONS = 6
 MOST_GIVEN_DIMENSIONS = 32
-SITE_SWEEPS = 4_000_000  # the default chain's length, in visits to sites, between the next two
-FEWEST_SWEEPS, MOST_SWEEPS = 24, 150
+SITE_SWEEPS = 4_000_000  # visits to sites that a chain keeps, between the next two numbers of sweeps
+FEWEST_SWEEPS, MOST_SWEEPS = 24, 48
+BUDGET = 8  # times as many steps, at most
+# Bonds of strength 0.7 let a patch join the class around it. Blocks are what duplicates merge by, and sites what one
+# class splits by.
+MOVES = Moves(deltas=(0, 0, 0.7), splits=((0, 12), (0, 12), (1, 48)), redraw_every=8)
 STRAY_PIXELS = 10
-STRAY_PENALTY = 0.01  # nats for each pixel
 LOG_ALPHA, SIZE_WEIGHT = math.log(1e-6), 0.02
-
-
-def potts_lattice(
-    valid: np.ndarray, statistics: np.ndarray, spacing: tuple[float, ...], settings: Settings
-) -> tuple[Graph, float]:
-    """The graph, and the weight of a pair along its finest axis."""
-    diagonals = settings.neighbours == 8
-    usual = 1.0 if len(valid) > 1 else 0.75 if diagonals else 1.4
-    beta = usual if settings.beta is None else settings.beta
-    return graph.lattice(valid, statistics, beta * closeness(valid.shape, spacing), diagonals), beta
+SCATTERED_CLASSES, SCATTERED_STEPS = 16, 48
 
 
 @dataclass
@@ -78,9 +76,8 @@ def _family(settings: Settings, bands: Bands, start: Moments, firmness: float) -
     return families.normal_inverse_wishart(mean, given.get("strength", min(0.01, np.trace(common) / 10)), dof, scale)
 
 
-def _points(features: Features, patch: Patch) -> np.ndarray:
-    planes = filters.enlarge(features.observe(patch).planes, features.reduction, patch.valid.shape[1:])
-    return valid_only(planes, patch.valid)
+def _planes(features: Features, patch: Patch) -> np.ndarray:
+    return filters.enlarge(features.observe(patch).planes, features.reduction, patch.valid.shape[1:])
 
 
 def _sampler_features(features: Features, found: Survey, settings: Settings) -> Features:
@@ -93,22 +90,24 @@ def _sampler_features(features: Features, found: Survey, settings: Settings) -> 
         return Features(replace(found.bands, used=np.arange(found.bands.count), limit=LIMIT))
     if features.dimensions <= MOST_DIMENSIONS:
         return features
-    points = np.concatenate([_points(features, patch) for patch in found.sample.patches], axis=1)
+    points = np.concatenate(
+        [valid_only(_planes(features, patch), patch.valid) for patch in found.sample.patches], axis=1
+    )
     axes = principal_axes(points)[:MOST_DIMENSIONS]
     return replace(features, projection=axes @ features.projection if features.projection.size else axes)
 
 
-def _start(model: Model, sample: Sample, spacing: tuple[float, ...], workers: Workers) -> np.ndarray:
-    def label(patch: Patch) -> np.ndarray:
-        evidence, conductance = model.evidence(patch)
-        solver = FastSolver(model.levels, spacing=spacing)
-        return solver.solve(constrain(evidence, patch.valid), conductance, probabilities=False).labels[patch.valid]
+def _pilot(model: Model, spacing: tuple[float, ...], patch: Patch) -> np.ndarray:
+    evidence, conductance = model.evidence(patch)
+    shares = (
+        FastSolver(model.levels, spacing=spacing).solve(constrain(evidence, patch.valid), conductance).probabilities
+    )
+    assert shares is not None
+    return shares
 
-    return np.concatenate(list(workers.local.map(label, sample.patches)))
 
-
-def _temper(fit: Fit, settings: Settings) -> float:
-    usual = fit.model.temper if fit.style.flat else 0.1 if "texture" in fit.model.features.kinds else 0.5
+def _temper(model: Model, found: Survey, settings: Settings) -> float:
+    usual = 0.1 if "texture" in model.features.kinds else model.temper if found.kind == look.REGIONS else 0.5
     return settings.temper or usual * min(settings.detail, 2) ** 0.5
 
 
@@ -126,38 +125,59 @@ class PixelSites:
         self, scenes: Sequence[Scene], groups: Sequence[int] | None, found: Survey, settings: Settings, workers: Workers
     ) -> None:
         """`groups` gives each scene's, in rising order, or is None for dp-mrf."""
-        fits = [find_classes(found, replace(settings, seed=settings.seed + c)) for c in range(settings.chains)]
-        first, style = fits[0].model, fits[0].style
-        self.features, self.levels = _sampler_features(first.features, found, settings), first.levels
-        self.temper, self.pooling = _temper(fits[0], settings), style.pooling if style.flat else 0.5
+        pilot = find_classes(found, settings).model
+        self.features, self.levels = _sampler_features(pilot.features, found, settings), pilot.levels
+        self.temper, self.spacing = _temper(pilot, found, settings), found.spacing
         self.sample = sample = _sample_for(scenes, found, self.features.dimensions)
         self.sources, self.complete = sample.sources, sample.complete
-        self.starts = [_start(fit.model, sample, found.spacing, workers) for fit in fits]
 
-        parts = [_points(self.features, patch) for patch in sample.patches]
-        self.points, self.bounds = np.concatenate(parts, axis=1), np.cumsum([0, *(part.shape[1] for part in parts)])
-        jitter, count = 0 if settings.prior else VARIANCE_FLOOR, int(self.bounds[-1])
-        pieces = [
-            potts_lattice(patch.valid, families.gaussian_statistics(part, self.temper, jitter), found.spacing, settings)
-            for patch, part in zip(sample.patches, parts, strict=True)
-        ]
-        sites = graph.concatenate([piece for piece, _ in pieces], [groups[i] if groups else 0 for i in sample.sources])
-        moments = Moments.of(self.points, self.starts[0], len(first.classes))
+        pieces = list(workers.local.map(partial(self._piece, pilot, settings), sample.patches))
+        lattices, points, labels, seen = zip(*pieces, strict=True)
+        self.pilot, observed = np.concatenate(labels), np.concatenate(seen)
+        self.bounds = np.cumsum([0, *map(np.count_nonzero, seen)])
+        count, everywhere = int(self.bounds[-1]), np.concatenate(points, axis=1)
+        self.counting = Counting(min(STRAY_PIXELS, count // 50 + 1), slice(None) if observed.all() else observed)
+        self.points = everywhere[:, self.counting.observed]
+
+        sites = graph.concatenate([each.graph for each in lattices], [groups[i] if groups else 0 for i in self.sources])
+        flaws = misfit(sites, everywhere.T, self.pilot, observed, VARIANCE_FLOOR)
+        # The more that neighbours repeat each other, the less a class's own pixels say of its covariance.
+        self.pooling = flaws.correlation**2 / 2
+        moments = Moments.of(self.points, self.pilot[self.counting.observed], len(pilot.classes))
         family = _family(settings, found.bands, moments, self.pooling * self.temper * count)
-        # Rims and outliers that the start has already explained must not win their classes back.
-        penalty = STRAY_PENALTY * count * style.strays
-        prior = prior_from(settings, groups is not None, LOG_ALPHA - penalty * (groups is None), -penalty, SIZE_WEIGHT)
-        self.posterior = Posterior(sites, family, prior)
+        prior = prior_from(settings, groups is not None, LOG_ALPHA, 0.0, SIZE_WEIGHT)
+        self.posterior, penalty = penalised(
+            Posterior(sites, family, prior), self.pilot, self.temper * flaws.gain, settings
+        )
 
-        # The start's own criterion stands in for the default prior; a given one has its say before the chain begins,
-        # since the chain cannot merge classes this large.
-        given = (settings.alpha, settings.beta, settings.size_weight, settings.temper)
-        if len(sites.groups) == 2 and any(value is not None for value in given):
-            self.starts = [merged(self.posterior, start) for start in self.starts]
         sweeps = int(np.clip(SITE_SWEEPS // count, FEWEST_SWEEPS, MOST_SWEEPS))
-        self.schedule = schedule_from(settings, count, (0, 0, 1), sweeps)
-        self.smallest = min(STRAY_PIXELS, count // 50 + 1)
-        self.used: dict[str, Any] = {"features": list(self.features.kinds), "beta": pieces[0][1], "temper": self.temper}
+        self.schedule = schedule_from(settings, MOVES, sweeps, BUDGET * sweeps)
+        self.used: dict[str, Any] = {"features": list(self.features.kinds), "beta": lattices[0].beta}
+        self.used |= {"temper": self.temper, "penalty": penalty}
+
+    def _piece(
+        self, pilot: Model, settings: Settings, patch: Patch
+    ) -> tuple[Lattice, np.ndarray, np.ndarray, np.ndarray]:
+        """A patch's lattice; and its sites' features, pilot labels, and whether they are observed."""
+        sites, shares = patch.valid if settings.prior else bridged(patch.valid), _pilot(pilot, self.spacing, patch)
+        points, observed = valid_only(_planes(self.features, patch), sites), valid_only(patch.valid, sites)
+        statistics = families.gaussian_statistics(points, self.temper, 0 if settings.prior else VARIANCE_FLOOR)
+        statistics[~observed] = 0
+        labels = valid_only(shares.argmax(axis=0).astype(np.uint16), sites)
+        return potts_lattice(sites, statistics, shares, self.spacing, settings), points, labels, observed
+
+    def likely_start(self, chain: int) -> np.ndarray:
+        return self.pilot
+
+    def scattered_start(self, rng: np.random.Generator) -> np.ndarray:
+        """k-means on the smoothed features."""
+        width = len(self.points) + 1
+        smooth = graph.walked(self.posterior.graph, self.posterior.graph.statistics[:, :width], SCATTERED_STEPS).T
+        points = smooth[1:] / np.maximum(smooth[0], 1e-6)
+        return nearest(points, kmeans(thin(points, 5000, rng), max(SCATTERED_CLASSES, 2 * self.pilot.max()), rng))[0]
+
+    def softened(self, probabilities: np.ndarray) -> np.ndarray:
+        return probabilities
 
     def band_moments(self, labels: np.ndarray, classes: int) -> Moments:
         values = np.concatenate([valid_only(*patch) for patch in self.sample.patches], axis=1)

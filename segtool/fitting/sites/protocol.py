@@ -1,6 +1,7 @@
 """What the sampler needs from a kind of site, and how settings become its prior and schedule."""
 
 import math
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,8 +10,9 @@ from segtool.fitting.labeller import Labeller
 from segtool.image.classes import Class
 from segtool.image.moments import Moments
 from segtool.models.model import Model
-from segtool.partition.chain import Posterior, Schedule
+from segtool.partition.chain import Moves, Posterior
 from segtool.partition.kernels.state import MANY_TABLES, ONE_TABLE, OWN_CLASS, Prior
+from segtool.partition.run import Counting, Schedule
 from segtool.settings import Settings
 
 
@@ -19,13 +21,21 @@ class Sites(Protocol):
 
     kind: str
     posterior: Posterior
-    starts: list[np.ndarray]
     schedule: Schedule
-    smallest: int  # sites in a class that is not a stray
+    counting: Counting
     sources: list[int]  # each piece's scene
-    bounds: np.ndarray  # each piece's first site, then the number of sites
+    bounds: np.ndarray  # each piece's first observed site, then the number of those
     complete: bool  # the pieces are all the frames of all the scenes
     used: dict[str, Any]  # for the report
+
+    def likely_start(self, chain: int) -> np.ndarray:
+        """Labels near the posterior's mode."""
+
+    def scattered_start(self, rng: np.random.Generator) -> np.ndarray:
+        """Labels of far more classes than the posterior will keep."""
+
+    def softened(self, probabilities: np.ndarray) -> np.ndarray:
+        """The probabilities to deliver, given the samples'. Their argmax is the same."""
 
     def band_moments(self, labels: np.ndarray, classes: int) -> Moments: ...
 
@@ -47,6 +57,13 @@ def prior_from(settings: Settings, hierarchical: bool, log_alpha: float, log_gam
     )
 
 
-def schedule_from(settings: Settings, sites: int, deltas: tuple[float, ...], sweeps: int) -> Schedule:
-    burn_in = sweeps // 3 if settings.burn_in is None else settings.burn_in
-    return Schedule(settings.delta or deltas, burn_in, settings.sweeps or sweeps, redraw_every=1 if sites < 1000 else 8)
+def schedule_from(settings: Settings, moves: Moves, sweeps: int, budget: int) -> Schedule:
+    """Keep at least `sweeps`, and run up to `budget` steps, unless the settings say otherwise."""
+    moves = replace(moves, deltas=settings.delta or moves.deltas)
+    far = settings.start or settings.chains > 1  # from the mode, and a chain that is stuck passes its diagnostics too
+    if settings.sweeps:
+        usual = budget // 2 if far else sweeps // 3
+        return Schedule(moves, usual if settings.burn_in is None else settings.burn_in, settings.sweeps, 0, True)
+    if settings.burn_in is None:
+        return Schedule(moves, budget // 4 if far else sweeps // 3, sweeps, budget)
+    return Schedule(moves, settings.burn_in, sweeps, settings.burn_in + budget, True)

@@ -9,46 +9,25 @@ from segtool.features import filters
 from segtool.features.bands import valid_only
 from segtool.features.edges import boundary_odds
 from segtool.features.extract import Features
-from segtool.features.kinds.texture import Texture, texture
-from segtool.features.overview import gather, overview, reduction_for
+from segtool.features.overview import gather
 from segtool.features.superpixels import boundaries, superpixels
+from segtool.fitting.sites.codebook import Codebook, Overview, Tuning, fit_codebook, word_sample
+from segtool.fitting.sites.protocol import prior_from
 from segtool.image.scene import Scene
 from segtool.image.tiles import Window
-from segtool.models.histograms import Vocabulary
 from segtool.partition import graph
 from segtool.partition.chain import Posterior
-from segtool.partition.kernels.state import Family, Graph, Prior
+from segtool.partition.kernels.state import Graph
 from segtool.partition.starts import merged
+from segtool.settings import Settings
 from segtool.wavelet.fast import closeness
 
-WORKING_PIXELS = 320_000  # a larger picture is cut into superpixels at reduced size
 SUPERPIXELS = 700
 SMALLEST_SUPERPIXEL = 25
 EVEN_ODDS = -0.7  # a boundary whose log-odds of being real are above this costs next to nothing
 WALK = 100
 LOCAL, CLOSURE, BASELINE = 0.52, 0.88, -1.1
-
-
-class Codebook(NamedTuple):
-    """What the pictures of one fit have in common."""
-
-    features: Features
-    vocabularies: list[Vocabulary]
-    sample_size: list[float]  # for each vocabulary, the independent observations in an average superpixel
-    blending: np.ndarray
-    family: Family
-    prior: Prior
-    beta: float
-    temper: float | None
-
-
-class View(NamedTuple):
-    """A frame at working size."""
-
-    tones: np.ndarray
-    valid: np.ndarray
-    texture: np.ndarray | None  # at half that
-    factor: int
+ALONE = Tuning({"tone": 8.0, "texture": 10.0}, 50.0, 35.0, 30.0, 1.0, {})
 
 
 class Picture(NamedTuple):
@@ -56,6 +35,7 @@ class Picture(NamedTuple):
 
     sites: Graph
     regions: np.ndarray  # each site's region, from merging within the picture
+    sizes: np.ndarray  # in superpixels
     areas: np.ndarray
     means: np.ndarray  # (bands, sites)
     packed: bytes  # each working pixel's site
@@ -63,22 +43,13 @@ class Picture(NamedTuple):
     factor: int
 
 
-def view_of(features: Features, scene: Scene, frame: int) -> View:
-    factor = reduction_for(scene, WORKING_PIXELS)
-    tones, valid = overview(scene, frame, features, factor)
-    bank = features.parts.get("texture")
-    return View(tones, valid, texture(tones[:1], bank) if isinstance(bank, Texture) else None, factor)
+def unpacked(packed: bytes, shape: tuple[int, ...]) -> np.ndarray:
+    return np.frombuffer(zlib.decompress(packed), np.int16).reshape(shape)
 
 
-def _word_counts(vocabulary: Vocabulary, view: View, index: np.ndarray, count: int) -> np.ndarray:
-    """(superpixels, words)."""
-    planes, size = view.texture if vocabulary.first else view.tones, len(vocabulary.centres)
-    assert planes is not None
-    words = vocabulary.words(planes.reshape(len(planes), -1)).reshape(planes.shape[1:])
-    if vocabulary.first:
-        words = words.repeat(2, axis=1).repeat(2, axis=2)[:, : index.shape[1], : index.shape[2]]
-    cells = ((index.astype(np.intp) + 1) * size + words).ravel()  # the first row takes what is left out
-    return np.bincount(cells, minlength=(count + 1) * size).reshape(-1, size)[1:]
+def log_alpha(settings: Settings) -> float:
+    """A reward for new classes offsets their boundaries and their histograms, so it shrinks when those count less."""
+    return ALONE.log_alpha * min(1, settings.detail, 1 if settings.beta is None else settings.beta / ALONE.beta)
 
 
 def _band_means(scene: Scene, frame: int, index: np.ndarray, count: int, factor: int) -> tuple[np.ndarray, np.ndarray]:
@@ -107,33 +78,32 @@ def _with_closure(odds: np.ndarray, passable: Graph, pairs: np.ndarray) -> np.nd
     return LOCAL * odds + CLOSURE * np.log(apart / max(np.median(apart), 1e-3) + 0.1) + BASELINE
 
 
-def describe(codebook: Codebook, scene: Scene, frame: int, view: View) -> Picture:
-    near, area = (
-        closeness(view.valid.shape, (scene.spacing[0] / view.factor, *scene.spacing[1:])),
-        max(int(view.valid.sum()), 1),
-    )
-    wanted = int(np.clip(area // SMALLEST_SUPERPIXEL, 1, SUPERPIXELS))
-    index, count = superpixels(filters.blur(view.tones[:3], 0.7), view.valid | ~view.valid.any(), wanted, near)
-    words = [_word_counts(vocabulary, view, index, count) for vocabulary in codebook.vocabularies]
-    scales = [
-        codebook.temper * view.factor**2 if codebook.temper else size * wanted / area for size in codebook.sample_size
-    ]
-    statistics = np.concatenate([counts * scale for counts, scale in zip(words, scales, strict=True)], axis=1)
+def _weighted_pairs(view: Overview, index: np.ndarray, words: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The superpixels that touch; and each boundary's length, in pixels, times the odds against its being real."""
+    contacts, blank = boundaries(index, len(words[0])), np.empty((len(words[0]), 0))
+    pairs, lengths = contacts[0], np.bincount(contacts[2])
+    if not pairs.size:
+        return pairs, np.zeros(0)
+    odds = boundary_odds(view.planes["tone"].values, index, contacts, words[0], words[-1])
+    odds = _with_closure(odds, graph.from_pairs(pairs, lengths * np.exp(-odds.clip(-3, 9)), blank), pairs)
+    return pairs, lengths * 0.5 * np.logaddexp(0, 2 * (EVEN_ODDS - odds))
 
-    contacts, weights = boundaries(index, count), np.zeros(0)
-    if contacts[0].size:
-        odds = boundary_odds(view.tones, index, contacts, words[0], words[-1])
-        lengths = np.bincount(contacts[2])
-        odds = _with_closure(
-            odds, graph.from_pairs(contacts[0], lengths * np.exp(-odds.clip(-3, 9)), statistics), contacts[0]
-        )
-        side = (area / wanted) ** (2 / 3 if len(index) > 1 else 1 / 2)
-        weights = codebook.beta * lengths / side * 0.5 * np.logaddexp(0, 2 * (EVEN_ODDS - odds))
-    sites = graph.from_pairs(contacts[0], weights, statistics @ codebook.blending)
-    regions, packed = (
-        merged(Posterior(sites, codebook.family, codebook.prior)),
-        zlib.compress(index.astype(np.int16).data, 1),
-    )
-    return Picture(
-        sites, regions, *_band_means(scene, frame, index, count, view.factor), packed, index.shape, view.factor
-    )
+
+def describe_alone(
+    features: Features, view: Overview, place: tuple[Scene, int], settings: Settings
+) -> tuple[Codebook, Picture]:
+    """A frame's superpixels, in words of its own."""
+    rng, spacing, area = np.random.default_rng(settings.seed), place[0].spacing, max(int(view.valid.sum()), 1)
+    codebook = fit_codebook(features, word_sample(view, 4000, rng), ALONE, settings, rng)
+    near = closeness(view.valid.shape, (spacing[0] / view.factor, *spacing[1:]))
+    wanted, tones = int(np.clip(area // SMALLEST_SUPERPIXEL, 1, SUPERPIXELS)), view.planes["tone"].values
+    index, count = superpixels(filters.blur(tones[:3], 0.7), view.valid | ~view.valid.any(), wanted, near)
+    words, given = codebook.counts(view, index, count), (codebook.temper or 0) * view.factor**2
+    scales = [given or size * wanted / area for size in codebook.sample_size]
+    statistics = np.hstack([counts * scale for counts, scale in zip(words, scales, strict=True)])
+    (pairs, weights), side = _weighted_pairs(view, index, words), (area / wanted) ** (2 / 3 if len(index) > 1 else 0.5)
+    sites = graph.from_pairs(pairs, codebook.beta * weights / side, statistics)
+    regions = merged(Posterior(sites, codebook.family, prior_from(settings, False, log_alpha(settings), 0.0, 1.0)))
+    areas, means = _band_means(*place, index, count, view.factor)
+    packed = zlib.compress(index.astype(np.int16).data, 1)
+    return codebook, Picture(sites, regions, np.ones(count), areas, means, packed, index.shape, view.factor)

@@ -1,12 +1,12 @@
 """From superpixels' probabilities back to pixels."""
 
-import zlib
 from dataclasses import dataclass
 
 import numpy as np
 
 from segtool.features import filters
 from segtool.features.extract import Features, filled
+from segtool.fitting.sites.superpixel_graph import unpacked
 from segtool.image.scene import Patch
 from segtool.image.tiles import Window
 from segtool.wavelet.fast import Solution
@@ -26,8 +26,9 @@ class SampledSuperpixels:
     def solve(self, patch: Patch, outer: Window, core: Window, probabilities: bool) -> Solution:
         packed, shape, factor, shares = self.frames[core.frame]
         (z, y, x), (_, bottom, right) = outer.start, outer.stop
-        index = np.frombuffer(zlib.decompress(packed), np.int16).reshape(shape)
-        index = index[z : outer.stop[0], y // factor : -(-bottom // factor), x // factor : -(-right // factor)]
+        index = unpacked(packed, shape)[
+            z : outer.stop[0], y // factor : -(-bottom // factor), x // factor : -(-right // factor)
+        ]
         if factor > 1:
             index = _snapped(index, filled(self.features.tones(patch)[:3], patch.valid), factor)
         index = index[core.within(outer).slices]

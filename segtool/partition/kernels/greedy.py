@@ -11,22 +11,21 @@ from segtool.runtime.jit import kernel
 def merge_greedily(
     family: Family,
     totals: Array,
-    sizes: Array,
     touching: Array,
     log_alpha: float,
     size_weight: float,
-    distant: int,
     most: int,
 ) -> Array:
     """Merge units while the posterior rises, or while there are more than `most`. Returns each unit's survivor.
 
-    Units that do not touch are considered once `distant` or fewer are left. The arrays are updated in place.
+    Units that do not touch are considered last. The arrays are updated in place.
     """
     count, scratch = len(totals), np.zeros(totals.shape[1])
     log_weight = log_alpha - log_normaliser(family, scratch)
     owner, own, alive = np.arange(count), np.empty(count), np.ones(count, np.bool_)
     gains, partner, stale = np.full((count, count), -np.inf), np.zeros(count, np.int64), np.ones(count, np.bool_)
-    left, everywhere = count, count <= distant
+    sizes = np.ones(count)
+    left, everywhere = count, False
     for a in range(count):
         own[a] = log_normaliser(family, totals[a]) + size_weight * lgamma(sizes[a])
     while left > 1:

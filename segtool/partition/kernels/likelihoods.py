@@ -8,6 +8,7 @@ from segtool.partition.kernels.draws import log_gamma_draw, standard_normal
 from segtool.partition.kernels.state import (
     Array,
     Family,
+    allocating,
     dot_rows,
 )
 from segtool.runtime.jit import helper
@@ -101,7 +102,7 @@ def _set_gaussian(family: Family, statistics: Array, natural: Array, stream: Arr
     return constant
 
 
-@helper
+@allocating
 def set_parameters(family: Family, statistics: Array, natural: Array, stream: Array, random: bool) -> float:
     """Set a class's natural parameters to a posterior draw, or else a typical value. Returns its peak."""
     if family.dimensions:

@@ -52,11 +52,18 @@ class State(NamedTuple):
     log_share: Array  # (classes,) top-level weights; -inf off the menu
 
 
-def inner(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A helper that allocates nothing. Counting references to the arrays that it is passed would double its time."""
-    compiled: Any = helper(function)
-    compiled.targetoptions["_nrt"] = False
-    return compiled
+def _counting_references(counts: bool) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        compiled: Any = helper(function)
+        compiled.targetoptions["_nrt"] = counts
+        return compiled
+
+    return decorate
+
+
+# An inner helper allocates nothing; counting references to the arrays that it is passed would double its time.
+# What it calls inherits that, unless marked as allocating.
+inner, allocating = _counting_references(False), _counting_references(True)
 
 
 @inner

@@ -79,17 +79,3 @@ def redraw_tables(graph: Graph, family: Family, prior: Prior, state: State, stre
         for i in sites:
             state.label[i] = serves[state.table[i]]
     return change
-
-
-@kernel
-def join_classes(family: Family, totals: Array, tables: Array, parts: Array, log_gamma: float) -> Array:
-    """Give each of `parts` in turn its likeliest class, or a new one. Updates `totals` and `tables`."""
-    own, scores, chosen = np.empty(len(totals)), np.empty(len(totals)), np.empty(len(parts), np.int64)
-    for k in range(len(totals)):
-        own[k] = log_normaliser(family, totals[k])
-    for p in range(len(parts)):
-        _class_scores(family, totals, own, tables, parts[p], log_gamma, scores)
-        k = chosen[p] = int(scores.argmax())
-        add_row(totals, k, parts, p, 1.0)
-        own[k], tables[k] = log_normaliser(family, totals[k]), tables[k] + 1
-    return chosen
