@@ -1,12 +1,14 @@
 """Which bands of an image are used, in what order, and in what units."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from segtool.errors import SegtoolError
 from segtool.image.scene import Scene
 from segtool.io.names import natural
-from segtool.models.model import Model
+
+if TYPE_CHECKING:
+    from segtool.models.model import Model
 
 
 class Expected(NamedTuple):
@@ -16,7 +18,7 @@ class Expected(NamedTuple):
     stored_units: bool = False
 
     @classmethod
-    def of(cls, model: Model | None) -> "Expected":
+    def of(cls, model: "Model | None") -> "Expected":
         return cls(tuple(model.band_names), model.stored_units) if model else cls()
 
 

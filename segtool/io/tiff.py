@@ -14,7 +14,7 @@ from tifffile import EXTRASAMPLE, PHOTOMETRIC, RESUNIT
 from segtool.errors import SegtoolError
 from segtool.io import names, segments, units
 from segtool.io.header import Geometry, Header, upright, upright_shape
-from segtool.io.lazy import Whole
+from segtool.io.lazy import Raw, Whole
 
 UNITS_AN_INCH = {RESUNIT.INCH: 1, RESUNIT.CENTIMETER: 2.54, RESUNIT.MILLIMETER: 25.4, RESUNIT.MICROMETER: 25400}
 GDAL_TAGS = (33550, 33922, 34264, 34735, 42112, 42113, 50844)  # GeoTIFF's, GDAL's metadata and nodata, and RPCs
@@ -150,6 +150,8 @@ def _merged(own: Header, mapped: Header, flat: bool) -> Header:
     geometry = mapped.geometry if mapped.geometry.georeferenced else own.geometry
     shared: dict[str, Any] = {"geometry": geometry, "band_names": mapped.band_names or own.band_names}
     if flat:
+        if isinstance(own.windowed, Raw) and own.windowed.shape == mapped.array.shape:  # no decoder beats none
+            mapped.windowed = own.windowed
         return replace(mapped, alpha=own.alpha, alpha_by_default=own.alpha_by_default, **shared)
     scaling = mapped.scaling and mapped.scaling.pick([0])
     return replace(own, nodata=mapped.nodata, mask=mapped.mask, scaling=scaling, **shared)
