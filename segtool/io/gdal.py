@@ -13,11 +13,10 @@ from rasterio.enums import ColorInterp, Interleaving, MaskFlags
 
 from segtool.errors import SegtoolError
 from segtool.image.scene import Scaling
-from segtool.io import names
+from segtool.io.georeferencing import geometry_of
 from segtool.io.header import Geometry, Header, named_axes
 from segtool.io.lazy import Chunked, Whole
 from segtool.io.offline import checked_sources, environment, open_dataset
-from segtool.io.units import MICRONS, symbol
 
 FORMATS = {"GTiff": "TIFF", "JP2OpenJPEG": "JPEG2000", "netCDF": "NetCDF"}
 PICTURES = ("PNG", "JPEG", "JP2OpenJPEG", "WEBP", "BMP", "GIF", "PNM")
@@ -71,36 +70,6 @@ class Raster(NamedTuple):
         return Chunked(partial(self.chunk, sides), self.shape, self.dtype, sides)
 
 
-def _mapped(transform: Any, crs: Any) -> Geometry:
-    geometry = Geometry(crs=crs.to_wkt(version="WKT2_2019") if crs else "")
-    if not transform.is_identity and not transform.is_degenerate:
-        geometry.transform = np.reshape(transform[:6], (2, 3))
-        across, down = np.hypot(*geometry.transform[:, :2]).tolist()
-        unit = "degree" if crs and crs.is_geographic else symbol(crs.linear_units) if crs else ""
-        geometry.size, geometry.unit = (across, down, across), unit if unit in (*MICRONS, "degree") else "map unit"
-    return geometry
-
-
-def regular_geometry(x: np.ndarray, y: np.ndarray, wkt: str) -> Geometry:
-    """From the coordinates of the pixels' centres."""
-    across, down = (float(each[-1] - each[0]) / max(len(each) - 1, 1) for each in (x, y))
-    return _mapped(rasterio.Affine(across, 0, x[0] - across / 2, 0, down, y[0] - down / 2), rasterio.CRS.from_wkt(wkt))
-
-
-def _geometry(file: Any, path: Path) -> Geometry:
-    crs, worlds = file.crs, [world for world in names.sidecars(path, "world") if world.stat().st_size]
-    if not crs and worlds and (beside := names.sidecars(path, "system")):  # GDAL leaves it to GIS programs
-        crs = rasterio.CRS.from_wkt(beside[0].read_text("latin-1"), morph_from_esri_dialect=True)
-    geometry = _mapped(file.transform, crs)
-    if geometry.transform is None and file.gcps[0]:
-        geometry.control["gcps"] = file.gcps[0], file.gcps[1] or rasterio.CRS()
-    elif geometry.transform is None and worlds and len(worlds[0].read_bytes().split()) != 6:
-        raise SegtoolError("its world file does not hold six numbers; mend or remove it")
-    if file.rpcs:
-        geometry.control["rpcs"] = file.rpcs
-    return geometry
-
-
 def _layout(file: Any) -> tuple[tuple[int, ...], str]:
     """Bands go where the file stores them, so that --axes means what it would to any other reader."""
     if file.count == 1:
@@ -135,22 +104,21 @@ def _describe_values(file: Any, header: Header) -> None:
         header.format_1_scaling = Scaling.of([2 ** (-bits % 8)], [0])
 
 
-def _read(name: str, path: Path) -> Header:
-    with open_dataset(name) as file:
-        if not file.count:
-            raise SegtoolError("it holds no raster; check the file")
-        (shape, axes), version = _layout(file), path.stat().st_mtime_ns
-        raster = Raster(name, version, shape, np.result_type(*file.dtypes), axes.index("Y"))
-        header = Header(FORMATS.get(file.driver, file.driver), Whole(raster.whole, shape, raster.dtype), axes)
-        header.windowed, header.geometry = raster.windowed(axes, file.block_shapes[0]), _geometry(file, path)
-        header.files = tuple(Path(own) for own in file.files if Path(own).is_file() and not path.samefile(own))
-        header.alpha = file.count > 1 and file.colorinterp[-1] == ColorInterp.alpha
-        header.colour = file.colorinterp[:3] == (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
-        header.lossy = file.driver == "JPEG" or "JPEG" in file.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION", "").split()
-        _describe_values(file, header)
-        if file.mask_flag_enums[0] == [MaskFlags.per_dataset] or len(set(map(str, file.nodatavals))) > 1:
-            mask = Raster(name, version, file.shape, np.dtype(bool), 0, mask=True)
-            header.mask = mask.windowed("YX", file.block_shapes[0])
+def _read(file: Any, path: Path) -> Header:
+    if not file.count:
+        raise SegtoolError("it holds no raster; check the file")
+    (shape, axes), version = _layout(file), path.stat().st_mtime_ns
+    raster = Raster(file.name, version, shape, np.result_type(*file.dtypes), axes.index("Y"))
+    header = Header(FORMATS.get(file.driver, file.driver), Whole(raster.whole, shape, raster.dtype), axes)
+    header.windowed, header.geometry = raster.windowed(axes, file.block_shapes[0]), geometry_of(file, path)
+    header.files = tuple(Path(own) for own in file.files if Path(own).is_file() and not path.samefile(own))
+    header.alpha = file.count > 1 and file.colorinterp[-1] == ColorInterp.alpha
+    header.colour = file.colorinterp[:3] == (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
+    header.lossy = file.driver == "JPEG" or "JPEG" in file.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION", "").split()
+    _describe_values(file, header)
+    if file.mask_flag_enums[0] == [MaskFlags.per_dataset] or len(set(map(str, file.nodatavals))) > 1:
+        mask = Raster(file.name, version, file.shape, np.dtype(bool), 0, mask=True)
+        header.mask = mask.windowed("YX", file.block_shapes[0])
     return header
 
 
@@ -160,7 +128,8 @@ def _variables(path: Path, subdatasets: list[str]) -> list[Header]:
 
     grids: dict[Any, dict[str, Header]] = {}
     for name in subdatasets:
-        variable, header = name.rpartition(":")[2].strip("/"), _read(name, path)
+        with open_dataset(name) as file:
+            variable, header = name.rpartition(":")[2].strip("/"), _read(file, path)
         if named_axes([variable.removeprefix("nav_")]) is None and not variable.endswith(("_bnds", "_bounds")):
             grids.setdefault((header.array.shape, header.axes, header.geometry.affine), {})[variable] = header
     return [stacked(list(own.values()), "C", list(own)) for own in grids.values()]
@@ -168,11 +137,10 @@ def _variables(path: Path, subdatasets: list[str]) -> list[Header]:
 
 def read_header(path: Path, indices: bool = False, series: int = 0) -> Header:
     sources, name = checked_sources(path), os.path.abspath(path)
-    with environment():
-        with open_dataset(name) as file:
-            parts = {} if file.count else file.tags(ns="SUBDATASETS")
+    with environment(), open_dataset(name) as file:
+        parts = {} if file.count else file.tags(ns="SUBDATASETS")
         images = _variables(path, [part for key, part in parts.items() if key.endswith("_NAME")]) if parts else []
-        header = images[series] if images else _read(name, path)
+        header = images[series] if images else _read(file, path)
     header.series, header.files = len(images) or 1, tuple(dict.fromkeys((*header.files, *sources)))
     return header
 

@@ -8,7 +8,7 @@ from segtool.io.header import Geometry
 
 GEOCENTRIC = "EPSG:4978"
 TRUE_TO_SCALE = 0.005  # a map that errs by less in area, as UTM does, is taken at its word, as in any GIS
-SAMPLES = 24  # along each side of a scene, for its mean
+SAMPLES = 12  # along each side of a scene, for its mean
 
 
 def _sides(geometry: Geometry, rows: Any, columns: Any) -> tuple[np.ndarray, np.ndarray] | None:

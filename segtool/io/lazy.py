@@ -15,6 +15,8 @@ import numpy as np
 from segtool.errors import SegtoolError
 from segtool.image.tiles import Window
 
+MAPPED_BYTES = 2**24
+
 
 def guarded(read: Callable[..., Any], *arguments: Any, kind: str = "image file") -> Any:
     """Decoders raise nearly anything on a damaged file."""
@@ -63,9 +65,20 @@ class Raw:
     order: Any = "C"
 
     def __getitem__(self, index: tuple[slice, ...]) -> np.ndarray:
-        return guarded(
-            lambda: np.array(np.memmap(self.path, self.dtype, "r", self.offset, self.shape, self.order)[index])
-        )
+        return guarded(self._copied, index)
+
+    def _mapped(self, index: tuple[slice, ...]) -> np.ndarray:
+        return np.memmap(self.path, self.dtype, "r", self.offset, self.shape, self.order)[index]
+
+    def _copied(self, index: tuple[slice, ...]) -> np.ndarray:
+        """A slab at a time, since the system maps whole stretches of the file around each row."""
+        view = self._mapped(index)
+        window, axis = np.empty_like(view, subok=False), int(np.argmax(view.strides * (np.array(view.shape) > 1)))
+        step = max(MAPPED_BYTES // view.strides[axis], 1)
+        for start in range(0, view.shape[axis], step):
+            slab = (slice(None),) * axis + (slice(start, start + step),)
+            window[slab] = self._mapped(index)[slab]
+        return window
 
 
 _chunks: OrderedDict[tuple[str, tuple[int, ...]], np.ndarray] = OrderedDict()

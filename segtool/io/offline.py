@@ -1,5 +1,6 @@
 """Opening rasters with GDAL, but never over the network and never running code, whatever a file names."""
 
+import os
 import re
 import warnings
 from collections.abc import Iterator
@@ -32,6 +33,7 @@ REMOTE = re.compile(r"^[\w:\"' ]*\w://|/vsi(?!zip|gzip|tar)\w+[/?]", re.IGNORECA
 DATASET_KEYS = re.compile(r"source(filename|dataset)|dempath|overview_file|.*_dataset|.*_dem|.*dataset_filename.*")
 PART_OF_FILE = re.compile(r"(?:netcdf|hdf5|gpkg|zarr):\"?(.+?)\"?:[^:]*|gtiff_dir:\d+:(.+)", re.IGNORECASE)
 
+os.environ["PROJ_NETWORK"] = "OFF"  # a CRS may name a grid to download
 warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarning)
 
 
@@ -73,7 +75,8 @@ def _entries(element: Any, inert: bool = False) -> Iterator[tuple[str, str, Any]
 
 def _named_files(path: Path) -> Iterator[Path]:
     """Those that a VRT or an .aux.xml refers to."""
-    for key, value, attributes in _entries(ElementTree.parse(path).getroot()):
+    document = path.read_text("utf-8-sig", errors="replace").strip() or "<empty/>"
+    for key, value, attributes in _entries(ElementTree.fromstring(document)):
         if key == "pixelfunctioncode" or (key == "pixelfunctionlanguage" and value.lower() != "c"):
             raise _refuse(path, "holds code to run")
         if REMOTE.search(value):

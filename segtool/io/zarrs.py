@@ -95,7 +95,7 @@ def _coordinates(group: Any, array: Any, header: Header) -> None:
         header.band_names = tuple(map(str, band[:]))
     mapping = group.get(array.attrs.get("grid_mapping", "spatial_ref"))
     if mapping is not None and "crs_wkt" in mapping.attrs and header.axes and {*names[-2:]} <= set(group):
-        from segtool.io.gdal import regular_geometry
+        from segtool.io.georeferencing import regular_geometry
 
         y, x = (group[names[header.axes.index(axis)]][:] for axis in "YX")
         header.geometry = regular_geometry(x, y, mapping.attrs["crs_wkt"])

@@ -11,6 +11,8 @@ import xarray
 from helpers import error, grey, halves, listing, load, save
 from rasters import PLACE, assert_reads, raster
 
+from segtool.io.offline import environment
+
 TRUTH = halves(32, 48)
 BANDS = np.array([grey(TRUTH, seed) for seed in range(3)])
 
@@ -108,6 +110,12 @@ FETCHING = {
 @pytest.mark.parametrize("way", FETCHING)
 def test_nothing_is_fetched(cli, address, way):
     assert "local data only" in cli("wavelet-em", FETCHING[way](address), status=1)
+
+
+def test_gdal_is_offline_even_without_the_checks(address):
+    for name in (address, f"/vsicurl/{address}", service(address)):
+        with environment(GDAL_HTTP_TIMEOUT=1), pytest.raises(rasterio.RasterioIOError):
+            rasterio.open(name)
 
 
 def test_shapes_fetch_nothing(cli, address):

@@ -5,19 +5,16 @@ from pathlib import Path
 import nibabel
 import numpy as np
 import pytest
-import rasterio
 import tifffile
 from helpers import grey, halves, load, save
 from PIL import Image
 from rasterio.transform import Affine
+from rasters import raster
 
 TRUTH = halves(64, 96)
 
 
 INSIDE = np.hypot(*np.mgrid[-32:32, -48:48]) < 28
-
-
-PLACE = Affine(10, 0, 5000, 0, -10, 9000)
 
 
 @pytest.fixture(autouse=True)
@@ -30,12 +27,6 @@ def paletted(path, indices, palette):
     image.putpalette(np.ravel(palette).tolist())
     Path(path).parent.mkdir(exist_ok=True)
     image.save(path)
-
-
-def raster(path, bands, transform=PLACE, crs="EPSG:32633", driver="GTiff", **options):
-    bands = bands.reshape(-1, *TRUTH.shape)
-    with rasterio.open(path, "w", driver, 96, 64, len(bands), crs, transform, bands.dtype, **options) as file:
-        file.write(bands)
 
 
 MASKS = {

@@ -8,7 +8,7 @@ import rasterio
 import tifffile
 import zarr
 from helpers import error, grey, halves, load, save
-from rasterio.transform import Affine
+from rasters import PLACE, raster
 
 TRUTH = halves(64, 96)
 
@@ -16,18 +16,9 @@ TRUTH = halves(64, 96)
 INSIDE = np.hypot(*np.mgrid[-32:32, -48:48]) < 28
 
 
-PLACE = Affine(10, 0, 5000, 0, -10, 9000)
-
-
 @pytest.fixture(autouse=True)
 def _image(_in_a_scratch_folder):
     save("in/a.png", grey(TRUTH))
-
-
-def raster(path, bands, transform=PLACE, crs="EPSG:32633", driver="GTiff", **options):
-    bands = bands.reshape(-1, *TRUTH.shape)
-    with rasterio.open(path, "w", driver, 96, 64, len(bands), crs, transform, bands.dtype, **options) as file:
-        file.write(bands)
 
 
 def test_a_fourth_band_is_opacity_only_if_it_looks_like_it(cli):
@@ -55,12 +46,12 @@ def test_georeferencing_in_a_sidecar_carries_over(cli, name, options):
 
 
 def test_a_world_file_carries_over_and_counts_as_content(cli):
-    Path("in/a.PGW").write_text("10\n0\n0\n-10\n5005\n8995\n")
+    Path("in/a.PGW").write_text("10\n0\n0\n-10\n500005\n5999995\n")
     Path("in/a.prj").write_text(rasterio.CRS.from_epsg(32633).to_wkt(version="WKT1_ESRI"))
     cli("wavelet-em in -k 2 -o out")
     with rasterio.open("out/a.labels.tif") as result:
         assert (result.transform, result.crs.to_epsg()) == (PLACE, 32633)
-    Path("in/a.PGW").write_text("20\n0\n0\n-20\n5005\n8995\n")
+    Path("in/a.PGW").write_text("20\n0\n0\n-20\n500005\n5999995\n")
     assert "1 segmented" in cli("wavelet-em in -k 2 -o out --resume")
 
 

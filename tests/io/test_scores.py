@@ -2,27 +2,17 @@
 
 import numpy as np
 import pytest
-import rasterio
 from helpers import error, grey, halves, load, save
-from rasterio.transform import Affine
+from rasters import raster
 
 import segtool
 
 TRUTH = halves(64, 96)
 
 
-PLACE = Affine(10, 0, 5000, 0, -10, 9000)
-
-
 @pytest.fixture(autouse=True)
 def _image(_in_a_scratch_folder):
     save("in/a.png", grey(TRUTH))
-
-
-def raster(path, bands, transform=PLACE, crs="EPSG:32633", driver="GTiff", **options):
-    bands = bands.reshape(-1, *TRUTH.shape)
-    with rasterio.open(path, "w", driver, 96, 64, len(bands), crs, transform, bands.dtype, **options) as file:
-        file.write(bands)
 
 
 @pytest.mark.parametrize(

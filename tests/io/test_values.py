@@ -121,6 +121,15 @@ def test_rounded_nodata_is_what_gdal_masks(text):
     assert_reads("a.tif", np.where(np.arange(48)[:, None] < 5, np.nan, image))
 
 
+def test_an_xarray_dataset_with_its_place():
+    places = {"y": 95.0 - 10 * np.arange(48), "x": 5.0 + 10 * np.arange(64)}
+    places["spatial_ref"] = xarray.DataArray(0, attrs={"crs_wkt": rasterio.CRS.from_epsg(32633).to_wkt()})
+    data = xarray.Dataset({"nir": (("y", "x"), BANDS[0]), "red": (("y", "x"), BANDS[1])}, places)
+    data.to_zarr("a.zarr", consolidated=False)
+    image = assert_reads("a.zarr", BANDS[:2])
+    assert (image.scene.band_names, image.geometry.affine[:6]) == (("nir", "red"), (10, 0, 0, 0, -10, 100))
+
+
 def test_a_palettes_nodata_is_an_index():
     with rasterio.open(raster("a.tif", TRUTH + (np.arange(48)[:, None] < 5) * np.uint8(7), nodata=8), "r+") as file:
         file.write_colormap(1, {1: (0, 0, 0), 2: (8, 8, 8), 8: (0, 0, 0), 9: (9, 0, 0)})
@@ -140,14 +149,12 @@ def test_a_zarr_reads_as_xarray_reads_it(version, encoding):
     assert_reads("a.zarr", xarray.open_zarr("a.zarr").v.values)
 
 
-@pytest.mark.parametrize(
-    ("dtype", "level", "opacity"), [("u2", "noise", False), ("u2", 900, False), ("u1", 255, False), ("u2", 0, False)]
-)
-def test_a_fourth_channel_that_is_black_but_for_one_cell_is_data(dtype, level, opacity):
+@pytest.mark.parametrize(("dtype", "level"), [("u2", "noise"), ("u2", 900), ("u1", 255), ("u2", 0)])
+def test_a_fourth_channel_that_is_black_but_for_one_cell_is_data(dtype, level):
     image = np.random.default_rng(0).integers(90, 110, (600, 600, 4)).astype(dtype)
     cell = np.hypot(*np.mgrid[:600, :600] - 140) < 12
     image[..., 3] = cell * (image[..., 3] if level == "noise" else level)
-    assert opened(save("a.tif", image)).scene.alpha == opacity
+    assert opened(save("a.tif", image)).scene.bands == 4
 
 
 def test_opacity_is_data_when_it_is_asked_for():
