@@ -25,6 +25,38 @@ def scaling():
         show(f"time per class with {count} over 4", timed(2048, count) / count / (usual / 4))
 
 
+def cube(bands, classes, side=1024):
+    """Saves a.tif, strokes.png and known.yaml."""
+    rng, truth = np.random.default_rng(0), regions((side, side), classes, side // 8 if classes < 20 else 48)
+    means = (rng.uniform(1, 3, (classes + 1, bands)) if bands > 1 else 3 * np.c_[: classes + 1]).astype(np.float32)
+    image = means[truth] + rng.standard_normal((side, side, bands), np.float32)
+    save("a.tif", image.squeeze(), photometric="minisblack", planarconfig="contig" if bands > 1 else None)
+    save("strokes.png", truth * (np.arange(side) % 32 == 0)[:, None].astype(np.uint8))
+    Path("known.yaml").write_text(f"classes: {[{'mean': mean, 'std': 1} for mean in means[1:].tolist()]}")
+
+
+def depth():
+    """Time and peak memory against bands and classes: a megapixel, all four outputs, under --memory 256M."""
+    for sizes in ([(20, 4), (200, 4)], [(1, 10), (1, 100)]):
+        first = {}
+        for bands, classes in sizes:
+            cube(bands, classes)
+            segtool("train a.tif --labels strokes.png --unlabelled 0 --class-model forest -o m.segmodel")
+            lines = {"known": "-c known.yaml", "found": f"-k {classes}", "a trained forest": "--model m.segmodel"}
+            lines = {name: f"wavelet-em {line}" for name, line in lines.items()} | {"dp-mrf": "dp-mrf"}
+            for name, line in lines.items():
+                try:
+                    run = segtool(f"{line} a.tif --memory 256M --write labels,probs,overlay,report")
+                except RuntimeError as refusal:
+                    print(f"  {name}: {str(refusal).partition('a.tif: ')[2].splitlines()[0]}")
+                    continue
+                show(
+                    f"{bands} band(s), {classes} classes, {name} ({run.seconds:.1f} s, {run.mebibytes:.0f} MiB), "
+                    "time over a tenth as many",
+                    run.seconds / first.setdefault(name, run.seconds),
+                )
+
+
 def photo_folder(name, count, shape=(321, 481)):
     Path(name).mkdir()
     for i in range(count):

@@ -12,7 +12,7 @@ from segtool.methods.result import Segmentation
 from segtool.models.model import Model
 from segtool.runtime.machine import OVERHEAD, memory_budget, usable_cores
 from segtool.runtime.workers import Workers
-from segtool.settings import HDP, Settings
+from segtool.settings import HDP, TRAIN, Settings
 
 MIB = 2**20
 THREAD_BYTES = 150 * MIB  # while fitting, whose sample is of a bounded size
@@ -35,7 +35,7 @@ def processes(jobs: Sequence[Job], settings: Settings, model: Model | None) -> i
     """How many of the largest of `jobs` fit side by side."""
     classes = _classes(settings, model)
     largest = max((job.pixels * (4 * job.bands + 4 * classes + WORKING_BYTES) for job in jobs), default=0)
-    return min(threads(settings, OVERHEAD + THREAD_BYTES + largest), len(jobs))
+    return min(threads(settings, OVERHEAD + ALLOWANCE + largest), len(jobs))
 
 
 def _held(image: Opened, classes: int, budget: int) -> int:
@@ -47,31 +47,41 @@ def _held(image: Opened, classes: int, budget: int) -> int:
     return stored + 4 * scene.pixels + probabilities * (probabilities <= min(IN_MEMORY, budget // 4))
 
 
-def _blocks_that_fit(image: Opened, block: BlockPlan, classes: int, command: str, settings: Settings) -> int:
-    """How many blocks can be in work at once. Refuses if none can."""
+def _how_many(need: int, image: Opened, classes: int, settings: Settings, remedy: str = "") -> int:
+    """How many times `need` fits beside what the job holds. Refuses if not once."""
     budget, bands = memory_budget(settings.memory), image.scene.bands
-    scatter = 8 * classes * bands**2 * ("report" in settings.write or command == HDP)
     room = budget + ALLOWANCE - _held(image, classes, budget)
-    # A block's scatter matrices wait beside the next one's; the report's are also Python floats, and text.
-    each, report = block.working_bytes + 4 * scatter, 12 * scatter
-    if (short := max(each, report) - room) > 0:
-        advice = "raise --memory" if settings.memory else "give the job more memory"
-        advice += ", or choose fewer --bands" * (bands > classes) + ", or leave report out of --write" * (report > each)
+    if need > room:
         raise SegtoolError(
-            f"{bands} band(s) and {classes} classes need about {(budget + 2 * short) // MIB} MiB, "
-            f"but the budget is {budget // MIB} MiB; {advice}"
+            f"{bands} band(s) and {classes} classes need at least {(budget + need - room) // MIB + 1} MiB of a budget "
+            f"of {budget // MIB}; raise --memory{remedy}" + ", or choose fewer --bands" * (bands > classes)
         )
-    return room // each
+    return room // need
+
+
+def _blocks_that_fit(image: Opened, block: BlockPlan, classes: int, command: str, settings: Settings) -> int:
+    scatter = 8 * classes * image.scene.bands**2 * (command == HDP or ("report" in settings.write and command != TRAIN))
+    if scatter:  # in the report, these are also Python floats and text
+        _how_many(12 * scatter, image, classes, settings, ", or leave report out of --write")
+    return _how_many(block.working_bytes + 4 * scatter, image, classes, settings)
 
 
 def check_room(image: Opened, command: str, settings: Settings, model: Model | None) -> None:
     """Before any pixel is read, as far as the settings tell."""
-    known = model or settings.classes
-    classes, features = _classes(settings, model) if known else 1, model.features.dimensions if model else 0
-    block = plan_blocks(image.scene.extent, image.scene.bands, classes, features, model.halo if model else 0)
-    _blocks_that_fit(image, block, classes, command, settings)
+    scene, classes = image.scene, _classes(settings, model)
+    features, halo = (model.features.dimensions, model.halo) if model else (0, 0)
+    if not settings.fixed_classes:
+        from segtool.fitting.spread import PIXELS, VALUES
+
+        sample = min(scene.pixels, PIXELS, VALUES // scene.bands)
+        _how_many(sample * (16 * scene.bands + 4 * classes + 100), image, classes, settings)
+        if settings.labels and not settings.features:  # every kind of feature is tried
+            features, halo = 40 + 8 * min(scene.bands, 20), 48
+    _blocks_that_fit(image, plan_blocks(scene.extent, scene.bands, classes, features, halo), classes, command, settings)
 
 
 def for_labelling(workers: Workers, image: Opened, fitted: Segmentation, command: str, settings: Settings) -> Workers:
+    if workers.executor:  # a cluster's blocks take the memory of its own machines
+        return workers
     blocks = _blocks_that_fit(image, fitted.block, len(fitted.classes), command, settings)
-    return workers if workers.executor else replace(workers, count=min(workers.count, blocks))  # a cluster has its own
+    return replace(workers, count=min(workers.count, blocks))

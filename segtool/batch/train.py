@@ -38,6 +38,8 @@ def train(
     scenes, marks, notes = [], [], []
     for job in jobs:
         try:
+            if not job.problem:
+                memory.check_room(job.open(settings), TRAIN, settings, None)
             image = job.open_whole(settings)
         except SegtoolError as error:
             raise SegtoolError(f"{job.source}: {error}") from None

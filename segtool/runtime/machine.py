@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 
 PROC = Path("/proc")
 MOUNT = r"(?m)^(?:\S+ ){3}(\S+) (\S+) .* - cgroup(2?) \S+ (\S+)"  # a line of mountinfo; see proc(5)
-OVERHEAD = 250 * 2**20  # what a process's libraries and kernels take before it reads an image
+OVERHEAD = 300 * 2**20  # what a process takes for its libraries and kernels, and for a block of an ordinary image
 SMALLEST_BUDGET = 64 * 2**20
 
 
