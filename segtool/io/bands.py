@@ -1,6 +1,8 @@
 """Which bands of an image are used, in what order, and in what units."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from segtool.errors import SegtoolError
@@ -57,7 +59,16 @@ def _in_order(scene: Scene, wanted: Sequence[str], chosen: bool, notes: list[str
     return scene
 
 
+def _numbers(names: Sequence[str], scene: Scene) -> list[int]:
+    """The bands that a model's --bands chose from files without names, if this image has as many."""
+    numbers = [int(found[1]) for name in names if (found := re.fullmatch(r"band ([1-9]\d{0,8})", name))]
+    return numbers if len(numbers) == len(names) and max(numbers, default=0) <= scene.bands else []
+
+
 def chosen_bands(scene: Scene, bands: Sequence[int | str] | None, expected: Expected, notes: list[str]) -> Scene:
+    bands = bands or (() if scene.band_names else _numbers(expected.band_names, scene))
     if bands:
         scene = scene.pick([band_index(band, scene.band_names, scene.bands) for band in bands])
+    if bands and not scene.band_names:  # so that a model remembers the choice
+        return replace(scene, band_names=tuple(f"band {band + 1}" for band in scene.picked))
     return _in_order(scene, expected.band_names, bool(bands), notes)

@@ -125,7 +125,7 @@ def test_nd2_positions():
 def test_mrc(axes):
     with mrcfile.new("a.mrc", DATA[0, 0]) as file:
         file.set_image_stack() if axes == "TYX" else None
-        file.voxel_size = 2, 2, 6
+        file.voxel_size, file.header.map = (2, 2, 6), b""
     image = assert_reads("a.mrc", DATA[0, 0])
     assert (image.scene.axes, image.geometry.size, image.geometry.unit) == (axes, (6, 2, 2), "Å")
 

@@ -107,6 +107,13 @@ def test_training_puts_named_bands_in_one_order(cli):
     assert error(load("out/a.labels.tif"), TRUTH) == error(load("out/b.labels.tif"), TRUTH) == 0
 
 
+def test_a_model_remembers_bands_that_were_chosen_by_number(cli):
+    cli("train --bands 2,1 -o m.segmodel", raster("a.tif", BANDS), "--labels", raster("l.tif", TRUTH))
+    cli("wavelet-em a.tif --model m.segmodel -o out")
+    assert load("out/a.report.json")["input"]["bands_used"] == [2, 1]
+    assert error(load("out/a.labels.tif"), TRUTH) == 0
+
+
 def test_from_python_an_xarray_brings_its_axes_and_names():
     image = xarray.DataArray(BANDS, {"band": list(NAMES)}, ("band", "y", "x"))
     model = segtool.train([image, image], labels=[None, TRUTH], bands=["red", "nir"])
