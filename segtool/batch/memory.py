@@ -42,7 +42,7 @@ def _held(image: Opened, classes: int, budget: int) -> int:
     """What stays from the first block to the last: pixels or a cache of chunks, and results that are not spooled."""
     scene, probabilities = image.scene, 4 * classes * image.scene.pixels
     if image.streamed:
-        return min(budget, IN_MEMORY * 2) // 4
+        return min(budget, IN_MEMORY * 2) // 4 + scene.pixels * (classes + 6) // 4096  # and lists of blocks and tiles
     stored = math.prod(scene.array.shape) * scene.array.dtype.itemsize
     return stored + 4 * scene.pixels + probabilities * (probabilities <= min(IN_MEMORY, budget // 4))
 
@@ -62,7 +62,7 @@ def _how_many(need: int, image: Opened, classes: int, settings: Settings, remedy
 def _blocks_that_fit(image: Opened, block: BlockPlan, classes: int, command: str, settings: Settings) -> int:
     scatter = 8 * classes * image.scene.bands**2 * (command == HDP or ("report" in settings.write and command != TRAIN))
     if scatter:  # in the report, these are also Python floats and text
-        _how_many(12 * scatter, image, classes, settings, ", or leave report out of --write")
+        _how_many(18 * scatter, image, classes, settings, ", or leave report out of --write")
     return _how_many(block.working_bytes + 4 * scatter, image, classes, settings)
 
 
@@ -74,7 +74,7 @@ def check_room(image: Opened, command: str, settings: Settings, model: Model | N
         from segtool.fitting.spread import PIXELS, VALUES
 
         sample = min(scene.pixels, PIXELS, VALUES // scene.bands)
-        _how_many(sample * (16 * scene.bands + 4 * classes + 100), image, classes, settings)
+        _how_many(sample * (16 * scene.bands + 4 * classes + 100) + 128 * classes * scene.bands**2, image, classes, settings)
         if settings.labels and not settings.features:  # every kind of feature is tried
             features, halo = 40 + 8 * min(scene.bands, 20), 48
     _blocks_that_fit(image, plan_blocks(scene.extent, scene.bands, classes, features, halo), classes, command, settings)
