@@ -125,7 +125,8 @@ def _open_original(stored: Stored, reference: Opened) -> Scene:
             raise
         scene = open_partner(stored.source, reference, "image").scene  # the run was given --axes
     if scene.grid != reference.scene.grid:
-        raise SegtoolError("its size is no longer that of the result")
+        unknown = "" if stored.report else ", and no report says how it was read"
+        raise SegtoolError(f"its size is not that of the result{unknown}")
     return scene
 
 
