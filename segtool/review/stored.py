@@ -4,8 +4,10 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from segtool.io import endings
 from segtool.io.stamp import Stamp, read_stamp
@@ -20,7 +22,8 @@ KINDS = {
 }
 
 
-class Stored(NamedTuple):
+@dataclass
+class Stored:
     """One input's results, all from the same run."""
 
     base: Path
@@ -29,7 +32,7 @@ class Stored(NamedTuple):
     report: dict[str, Any]
     failure: str = ""
 
-    @property
+    @cached_property
     def source(self) -> Path:
         return Path(os.path.normpath(self.base.parent.resolve() / self.stamp.source))
 
