@@ -1,9 +1,9 @@
-"""Figueiredo's generalised EM, on PyWavelets' transforms or, in its default form, on kernels.
+"""Figueiredo's generalised EM, on PyWavelets' transforms or, for pictures in the undecimated Haar frame, on kernels.
 
 docs/models.md lists the corrections to the paper.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +13,7 @@ from segtool.image.tiles import Window, whole
 from segtool.models.class_model import softmax
 from segtool.runtime.jit import floats
 from segtool.wavelet.fast import Solution
-from segtool.wavelet.kernels import bayesshrink
+from segtool.wavelet.kernels import published
 
 XI = 0.5  # bounds the curvature of the multinomial logistic log-likelihood
 
@@ -105,24 +105,37 @@ class GemSolver:
                 prior = softmax(fields)
             yield theta, prior
 
+    def _shrinker(self, plane: tuple[int, ...], classes: int, frame: Frame) -> Callable[..., None]:
+        """A function from a class and its step to its new field."""
+        means, spare = np.empty((self.levels, *plane), np.float32), np.empty(plane, np.float32)
+        if not isinstance(self.threshold, str):
+            coarse, details = (np.zeros((classes, *bands, *plane), np.float32) for bands in ((), (self.levels, 3)))
+            limit = self._limit(coarse, 1.0)
+            return lambda k, step, field: published.accumulate(step, coarse[k], details[k], limit, means, spare, field)
+        squares, gains = np.empty((self.levels, 3)), np.reshape(frame.noise_gains()[::-1], (-1, 3))
+
+        def shrink(_: int, stepped: np.ndarray, field: np.ndarray) -> None:
+            published.analyse(stepped, means, squares)
+            published.shrink(stepped, means, self._bayes_limit(squares, gains), spare, field)
+
+        return shrink
+
     def _ascend_in_kernels(self, evidence: np.ndarray, frame: Frame) -> Iterator[np.ndarray]:
-        """The priors of `ascend` under BayesShrink, for a picture in the undecimated Haar frame."""
+        """The priors of `ascend`, for a picture in the undecimated Haar frame."""
         plane, flat = evidence.shape[2:], floats(evidence).reshape(len(evidence), -1)
         fields, stepped, posterior = (np.zeros_like(flat) for _ in range(3))
-        means, spare = np.empty((self.levels, *plane), np.float32), np.empty(plane, np.float32)
-        squares, gains = np.empty((self.levels, 3)), np.reshape(frame.noise_gains()[::-1], (-1, 3))
+        shrink, kept = self._shrinker(plane, len(flat), frame), float(isinstance(self.threshold, str))
         for _ in range(self.iterations):
-            bayesshrink.softmax(np.add(flat, fields, out=stepped), posterior)
+            published.softmax(np.add(flat, fields, out=stepped), posterior)
             for _ in range(self.inner):
-                bayesshrink.step(fields, posterior, 1 / XI, stepped)
-                for source, target in zip(stepped.reshape(-1, *plane), fields.reshape(-1, *plane), strict=True):
-                    bayesshrink.analyse(source, means, squares)
-                    bayesshrink.shrink(source, means, self._bayes_limit(squares, gains), spare, target)
-            bayesshrink.softmax(fields, prior := np.empty_like(flat))
+                published.step(fields, posterior, kept, 1 / XI, stepped)
+                for k in range(len(flat)):
+                    shrink(k, stepped[k].reshape(plane), fields[k].reshape(plane))
+            published.softmax(fields, prior := np.empty_like(flat))
             yield prior.reshape(evidence.shape)
 
     def priors(self, evidence: np.ndarray, frame: Frame) -> Iterator[np.ndarray]:
-        if frame == Frame("haar", self.levels, False, (2, 3)) and isinstance(self.threshold, str):
+        if frame == Frame("haar", self.levels, False, (2, 3)):
             return self._ascend_in_kernels(evidence, frame)
         return (prior for _, prior in self.ascend(evidence, frame))
 

@@ -1,7 +1,7 @@
-"""The paper's own pass in its default form: BayesShrink in the undecimated Haar frame of a picture, wrapping around.
+"""The paper's own pass, in the undecimated Haar frame of a picture, wrapping around.
 
-Details are never stored. They are computed once for their variance and again to be shrunk, which is cheaper than
-moving them through memory. A level's cell has its corners `shift` pixels apart.
+A level's cell has its corners `shift` pixels apart. Under BayesShrink details are never stored: they are computed once
+for their variance and again to be shrunk, which is cheaper than moving them through memory.
 """
 
 from typing import Any
@@ -59,17 +59,16 @@ def softmax(logits: Array, out: Array) -> None:
 
 
 @kernel
-def step(fields: Array, posterior: Array, length: float, out: Array) -> None:
-    """out = fields + length * (posterior - softmax(fields))."""
+def step(fields: Array, posterior: Array, kept: float, length: float, out: Array) -> None:
+    """out = kept * fields + length * (posterior - softmax(fields))."""
     odds, top, scale = _buffers(len(fields))
     for first in range(0, fields.shape[1], RUN):
         start, count = u64(first), u64(min(RUN, fields.shape[1] - first))
         _odds(fields, start, count, odds, top, scale)
         for k in range(len(fields)):
             for i in range(count):
-                out[k, start + i] = fields[k, start + i] + f32(length) * (
-                    posterior[k, start + i] - odds[k, i] * scale[i]
-                )
+                gradient = posterior[k, start + i] - odds[k, i] * scale[i]
+                out[k, start + i] = f32(kept) * fields[k, start + i] + f32(length) * gradient
 
 
 @helper
@@ -110,9 +109,33 @@ def _soft(value: Any, limit: Any) -> Any:
 
 
 @helper
+def _accumulate(x: Array, shift: int, means: Array, details: Array, limit: Any) -> None:
+    """One level's means; its details are added to `details`, which are kept at four times their size, and shrunk."""
+    height, width = x.shape
+    for row in range(height):
+        y, below = u64(row), u64((row + shift) % height)
+        for lo, hi, offset in _spans(width, shift):
+            for i in range(lo, hi):
+                mean, h, v, d = _cell(x, y, below, i, i + offset)
+                means[y, i] = f32(0.25) * mean
+                details[0, y, i] = _soft(details[0, y, i] + h, limit)
+                details[1, y, i] = _soft(details[1, y, i] + v, limit)
+                details[2, y, i] = _soft(details[2, y, i] + d, limit)
+
+
+@helper
+def _details(x: Array, y: Any, below: Any, i: Any, right: Any) -> tuple[Any, ...]:
+    """From a plane, or from its three stored bands."""
+    if x.ndim == 3:
+        return x[0, y, i], x[1, y, i], x[2, y, i]
+    else:  # numba drops the branch that does not fit
+        return _cell(x, y, below, i, right)[1:]
+
+
+@helper
 def _synthesise(x: Array, shift: int, means: Array, limits: Array, out: Array, rows: Array) -> None:
     """One level back, from `means` and the shrunk details of `x`. `rows` holds what cells give their corners."""
-    height, width = x.shape
+    height, width = out.shape
     first, second, third = f32(4 * limits[0]), f32(4 * limits[1]), f32(4 * limits[2])
     for start in range(shift):
         for turn in range(height // shift + 1):  # from the last row, whose lower corners have wrapped to the first
@@ -120,7 +143,7 @@ def _synthesise(x: Array, shift: int, means: Array, limits: Array, out: Array, r
             y, below, now, before = u64(row % height), u64((row + shift) % height), 2 + turn % 2 * 2, 4 - turn % 2 * 2
             for lo, hi, offset in _spans(width, shift):
                 for i in range(lo, hi):
-                    _, h, v, d = _cell(x, y, below, i, i + offset)
+                    h, v, d = _details(x, y, below, i, i + offset)
                     mean, h, v, d = f32(4) * means[y, i], _soft(h, first), _soft(v, second), _soft(d, third)
                     rows[0, i], rows[1, i + offset] = (mean + v) + (h + d), (mean + v) - (h + d)
                     rows[now, i], rows[now + 1, i + offset] = (mean - v) + (h - d), (mean - v) - (h - d)
@@ -142,4 +165,19 @@ def shrink(x: Array, means: Array, limits: Array, spare: Array, out: Array) -> N
     for level in range(len(means) - 1, -1, -1):
         finer = spare if level % 2 else out
         _synthesise(means[level - 1] if level else x, 1 << level, coarser, limits[level], finer, rows)
+        coarser = finer
+
+
+@kernel
+def accumulate(x: Array, coarse: Array, details: Array, limit: float, means: Array, spare: Array, out: Array) -> None:
+    """theta = soft(theta + W x, limit) and out = Wt theta, where theta is `coarse` and (levels, 3, y, x) `details`."""
+    for level in range(len(means)):
+        _accumulate(means[level - 1] if level else x, 1 << level, means[level], details[level], f32(4 * limit))
+    for y in range(coarse.shape[0]):
+        for i in range(coarse.shape[1]):
+            coarse[y, i] += means[len(means) - 1, y, i]
+    rows, coarser, no_limits = np.empty((6, x.shape[1]), f32), coarse, np.zeros(3)
+    for level in range(len(means) - 1, -1, -1):
+        finer = spare if level % 2 else out
+        _synthesise(details[level], 1 << level, coarser, no_limits, finer, rows)
         coarser = finer
