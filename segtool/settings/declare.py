@@ -40,6 +40,7 @@ def setting(default: Any, help: str, short: str = "", shapes_result: bool = True
 @dataclass_transform(kw_only_default=True, frozen_default=True)
 def group(cls: Any) -> Any:
     """Settings that the same commands take."""
+    cls.__doc__ = cls.__doc__ or cls.__name__  # dataclass is slow to make one up, and this runs at every start
     return dataclass(frozen=True, kw_only=True, eq=False, repr=False)(cls)
 
 
