@@ -30,6 +30,6 @@ class Keeper:
     def find(self, settings: Settings, workers: Workers) -> Objects:
         fitted, moments = self.tally.segmentation, self.tally.moments
         textured = any(kind.startswith(("texture", "pretrained")) for kind in fitted.details.get("features", ()))
-        discovered = fitted.discovered and not textured
-        source = Labelled(fitted.scene, fitted.classes, moments, discovered, self.labels, self.probabilities)
+        spools = self.labels, self.probabilities
+        source = Labelled(fitted.scene, fitted.classes, moments, fitted.discovered, textured, *spools)
         return find_objects(source, settings, self.tally.ruler, workers, self.scratch())

@@ -1,7 +1,7 @@
 """How one scene's labels are cut into objects: what is learned from a sample of tiles, and then done to each tile."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +32,8 @@ class Labelled(NamedTuple):
     scene: Scene
     classes: Sequence[Class]
     moments: Moments
-    discovered: bool  # no one said what the classes are, and their levels tell them apart
+    discovered: bool  # no one said what the classes are
+    textured: bool  # they may differ in nothing but their grain
     labels: Spool
     probabilities: Spool  # as shares of 65535
 
@@ -92,26 +93,34 @@ class Cutter:
         return plane
 
     def learn_levels(self, samples: list[tuple[Window, np.ndarray]]) -> None:
-        """The scale is taken again from the redrawn objects, so that it hangs little on the labels' outlines."""
         assert self.scale
         parts = [(self.plane(tile), self.kinds[labels] > 0, labels == self.ground) for tile, labels in samples]
-        self.blank = all(is_blank(plane, inside | bare, self.scale) for plane, inside, bare in parts)
-        if not self.blank and (contrast := contrast_of(parts, self.scale)):
-            masks = [redraw(*part, contrast, self.scale)[0] for part in parts]
-            self.contrast, self.scale = contrast, Scale.of(masks, self.scale.spacing)
+        blanks = (is_blank(plane, inside | bare, self.scale) for plane, inside, bare in parts)
+        self.blank = not self.source.textured and all(blanks)
+        self.contrast = None if self.blank else contrast_of(parts, self.scale)
+
+    def refine_scale(self, samples: list[tuple[Window, np.ndarray]]) -> None:
+        """Take it again from objects that are redrawn and split, so that it hangs little on the labels' clumps."""
+        assert self.scale
+        numbers = (self._numbered(tile, labels)[0] for tile, labels in samples)
+        self.scale = Scale.of((np.where(each, each % 65535 + 1, 0) for each in numbers), self.scale.spacing)
+
+    def _numbered(self, window: Window, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each pixel's object, and its kind."""
+        kinds, brightness = self.kinds[labels] * (not self.blank), None
+        if self.scale and self.contrast:
+            mask, brightness = redraw(self.plane(window), kinds > 0, labels == self.ground, self.contrast, self.scale)
+            kinds = mask * self.kinds.max()
+        if self.scale and not self.whole:
+            return split(kinds, self.scale, brightness), kinds
+        # An object may hang together by a corner; a region, as in a GIS, only by a side.
+        return label(kinds, connectivity=3 if self.scale else 1), kinds
 
     def cut(self, tile: Window) -> tuple[Pieces, np.ndarray, Window, Window]:
         """What a Joiner takes."""
         outer, extent = self.around(tile), self.source.scene.extent
         labels = self.source.labels.read(outer)
-        kinds, brightness = self.kinds[labels] * (not self.blank), None
-        if self.scale and self.contrast:
-            mask, brightness = redraw(self.plane(outer), kinds > 0, labels == self.ground, self.contrast, self.scale)
-            kinds = mask * self.kinds.max()
-        if self.scale and not self.whole:
-            numbers = split(kinds, self.scale, brightness)
-        else:  # an object may hang together by a corner; a region, as in a GIS, only by a side
-            numbers = label(kinds, connectivity=3 if self.scale else 1)
+        numbers, kinds = self._numbered(outer, labels)
         near = tile.grown(1, extent)
         part = near.within(outer).slices
         ends = [(a == 0, b == n) for a, b, n in zip(tile.start, tile.stop, extent, strict=True)]
@@ -142,9 +151,11 @@ def cutter_for(source: Labelled, settings: Settings) -> Cutter:
     if settings.objects == "auto" and source.discovered and len(ids) > 2:
         kinds = choose.join_shades(kinds, [labels for _, labels in samples], spacing)
     scale = Scale.of((kinds[labels] for _, labels in samples), spacing)
-    cutter = Cutter(source, kinds, rest[0] if len(rest) == 1 else None, scale, whole=settings.keep_whole)
+    cutter = Cutter(source, kinds, rest[0] if len(rest) == 1 else None, scale, whole=False)
     # Where the user drew or described the classes, their outlines stand.
     levelled = settings.outline == "level" or (settings.outline is None and source.discovered)
     if levelled and samples and cutter.ground and len(np.unique(kinds)) == 2:
         cutter.learn_levels(samples)
-    return cutter
+    if cutter.contrast:
+        cutter.refine_scale(samples)
+    return replace(cutter, whole=settings.keep_whole)

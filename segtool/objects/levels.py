@@ -22,9 +22,9 @@ GROUND_REACH = 1.0
 DIPS = 0.1  # takes the grain off an object before the dips between it and its neighbours are read
 
 LEVEL = 0.42  # of the blurred top; a blurred disc's true edge lies a little below half its peak
-FAINTEST = 0.12  # of the typical height: no outline is lower, or haze and debris would become objects
+FAINTEST = 0.15  # of the typical height: no outline is lower, or haze and debris would become objects
 SIGMAS = 2.0
-SPECK, PALE = 0.4, 0.8  # what is this much narrower and this much dimmer than the typical object is debris
+SPECK, PALE = 0.4, 0.65  # what is this much narrower and this much dimmer than the typical object is debris
 BELL_TOLERANCE, BELL_REACH = 0.4, 7.0  # the most skew, and the most deviations, that smoothed noise shows
 WHITE_SHARE = 0.73  # of smoothed white noise, what a blur twice as wide takes away
 
@@ -68,8 +68,10 @@ def contrast_of(samples: Sequence[tuple[np.ndarray, np.ndarray, np.ndarray]], sc
     if not columns:
         return None
     heights, grounds, *spreads = map(np.concatenate, zip(*columns, strict=True))
-    if not len(heights) or (height := float(np.median(heights))) <= 0:
+    if not len(heights) or np.median(heights) <= 0:
         return None
+    # Weighing pixels by their height discounts any haze that the labels took in.
+    height = float(np.quantile(heights, 0.5, weights=np.maximum(heights, 0, dtype=float), method="inverted_cdf"))
     # Unevenness counts as it nears the objects' height: in a photograph, or under a texture, a level means little.
     uneven, noise, pixel_noise = map(_deviation, spreads)
     doubt = SIGMAS * (noise / WHITE_SHARE + 2 * uneven**2 / height)

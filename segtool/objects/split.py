@@ -13,9 +13,9 @@ from segtool.objects.scale import Scale
 from segtool.runtime.jit import helper, kernel
 
 BLUR = 0.05  # of the typical radius: smooths away the depth's ripples
-NECK = 0.1  # a neck lies at least this share below the lower of its summits
+NECK = 0.06  # a neck lies at least this share below the lower of its summits
 RIPPLE = 0.4  # and at least this many pixels below, which is what the grid alone does to a straight edge
-CRUMB = 0.2  # of the typical radius: a lower summit is a bump on its neighbour
+CRUMB = 0.1  # of the typical radius: a lower summit is a bump on its neighbour
 SHALLOW = 0.78  # a neck above this share of its summits may be only the unevenness of one long thing
 LONG = 2.5  # the slenderness of a rod four times as long as wide
 SLENDER = 2.1  # and of one a little over three times: what consists mostly of such limbs is not a clump
@@ -122,7 +122,7 @@ def split(kinds: np.ndarray, scale: Scale, brightness: np.ndarray | None = None)
     """A number for each object of (z, y, x) `kinds`. A dip in `brightness`, which runs from 0 to 1, deepens a neck."""
     heights = scale.blur(depth(kinds, scale.spacing), max(BLUR * scale.radius, 0.7))
     if brightness is not None:
-        heights *= brightness
+        heights *= np.sqrt(brightness)  # it counts for less than shape, since cells have dim spots too
     margin = [(int(n > 1),) * 2 for n in kinds.shape]
     padded, heights = np.pad(kinds.astype(np.uint16), margin), np.pad(heights, margin).ravel()
     steps = np.array([step for step in itertools.product(*(range(-n, n + 1) for n, _ in margin)) if any(step)], int)

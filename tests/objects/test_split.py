@@ -70,6 +70,14 @@ def test_rings_rods_and_tubes_stay_whole():
     assert count(np.hypot(np.arange(-8, 9)[:, None, None], y - 9 * np.sin(x / 14)) < 4) == 1
 
 
+@given(st.floats(0, 3.2), st.floats(2.5, 20), st.floats(1, 3))
+def test_a_short_rod_stays_whole_at_any_angle(angle, radius, length):
+    side = int(2 * radius * length) + 6
+    y, x = np.indices((side, side)) - side / 2.03
+    along, across = y * np.cos(angle) + x * np.sin(angle), x * np.cos(angle) - y * np.sin(angle)
+    assert count(np.hypot(np.maximum(np.abs(along) - radius * (length - 1), 0), across) < radius) == 1
+
+
 def test_kinds_never_share_an_object():
     assert count(np.pad(np.repeat([[1, 2]], 9, axis=1).repeat(9, axis=0), 2)) == 2
 
