@@ -22,7 +22,7 @@ GROUND_REACH = 1.0
 DIPS = 0.1  # takes the grain off an object before the dips between it and its neighbours are read
 
 LEVEL = 0.42  # of the blurred top; a blurred disc's true edge lies a little below half its peak
-FAINTEST = 0.15  # of the typical height: no outline is lower, or haze and debris would become objects
+FAINTEST = 0.15  # of the typical height: what is lower is haze or debris
 SIGMAS = 2.0
 SPECK, PALE = 0.4, 0.65  # what is this much narrower and this much dimmer than the typical object is debris
 BELL_TOLERANCE, BELL_REACH = 0.4, 7.0  # the most skew, and the most deviations, that smoothed noise shows
@@ -117,7 +117,7 @@ def redraw(
     smooth, plane = smooth - ground, plane - ground
     del ground
     top = scale.mean(scale.greatest(scale.blur(smooth, BODY * scale.radius), TOP_REACH), TOP_REACH / 2)
-    level = np.maximum(LEVEL * top, floor)
+    level = np.maximum(LEVEL * top, 2 * floor - top)  # which rises out of reach as the top sinks to the floor
 
     # Smoothing rounds corners and widens sharp edges, so a pixel's own value has a veto.
     stays = (smooth > level - doubt) | (plane > level + contrast.pixel_doubt)

@@ -13,8 +13,8 @@ from segtool.objects.scale import Scale
 from segtool.runtime.jit import helper, kernel
 
 BLUR = 0.05  # of the typical radius: smooths away the depth's ripples
-NECK = 0.06  # a neck lies at least this share below the lower of its summits
-RIPPLE = 0.4  # and at least this many pixels below, which is what the grid alone does to a straight edge
+NECK = 0.05  # a neck lies at least this share below the lower of its summits
+RIPPLE = 0.6  # and at least this many pixels below, which is what the grid alone does to a straight edge
 CRUMB = 0.1  # of the typical radius: a lower summit is a bump on its neighbour
 SHALLOW = 0.78  # a neck above this share of its summits may be only the unevenness of one long thing
 LONG = 2.5  # the slenderness of a rod four times as long as wide

@@ -135,7 +135,7 @@ def test_geojson_is_in_qupaths_dialect(cli):
 @given(st.integers(0, 999), st.sampled_from(["none", "all"]))
 def test_polygons_of_noise_are_valid_and_exact(monkeypatch, seed, objects):
     monkeypatch.setattr(cutter, "PICTURE_TILE", (1, 8, 8))
-    labels = np.random.default_rng(seed).integers(1, 3, (19, 21))
+    labels = np.random.default_rng(seed).choice([1, 2], (19, 21), p=[0.3, 0.7])
     options = {"objects": "all", "keep_whole": True} if objects == "all" else {}
     table = segtool.wavelet_em(labels, classes=known(0.01, 2), write="polygons", **options).polygons
     assert shapely.is_valid(table["geometry"]).all()
