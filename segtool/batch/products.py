@@ -99,7 +99,7 @@ class Products:
         if settings.cuts:
             from segtool.methods.objects import Keeper
 
-            keeper = Keeper(self.tally, self._temporary)
+            keeper = Keeper(self.tally, settings, self._temporary)
         statistics = statistics or settings.cuts or "report" in settings.write
         wanted = Wanted(settings.cuts or "probs" in settings.write, statistics, bool(self.overlay))
         for block in self.fitted.blocks(wanted, workers):
@@ -111,7 +111,7 @@ class Products:
                 keeper.take(block)
             self.tally.take(block)
         report = self.tally.report() if statistics else {"notes": list(self.fitted.details.get("notes", []))}
-        self.objects = keeper.find(settings, workers) if keeper else None
+        self.objects = keeper.find(workers) if keeper else None
         if self.objects and settings.objects != "none":
             self.objects.describe(report)
             self._take_objects(self.objects)

@@ -5,6 +5,7 @@ from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
+from segtool.objects.choose import named
 from segtool.objects.cutter import Labelled
 from segtool.objects.find import Objects, find_objects
 from segtool.objects.spool import Spool
@@ -18,8 +19,10 @@ if TYPE_CHECKING:
 class Keeper:
     """`scratch` opens a temporary file."""
 
-    def __init__(self, tally: "Tally", scratch: Callable[[], IO[bytes]]) -> None:
-        self.tally, self.scratch = tally, scratch
+    def __init__(self, tally: "Tally", settings: Settings, scratch: Callable[[], IO[bytes]]) -> None:
+        self.tally, self.settings, self.scratch = tally, settings, scratch
+        if not isinstance(settings.objects, str):  # a wrong name is refused before the long work
+            named(tally.segmentation.classes, settings.objects, tally.segmentation.discovered)
         self.labels, self.probabilities = (Spool(tally.segmentation.block.shape, scratch()) for _ in range(2))
 
     def take(self, block: "Block") -> None:
@@ -27,9 +30,9 @@ class Keeper:
         self.labels.put(block.window, block.labels)
         self.probabilities.put(block.window, np.rint(block.probabilities * 65535).astype(np.uint16))
 
-    def find(self, settings: Settings, workers: Workers) -> Objects:
+    def find(self, workers: Workers) -> Objects:
         fitted, moments = self.tally.segmentation, self.tally.moments
         textured = any(kind.startswith(("texture", "pretrained")) for kind in fitted.details.get("features", ()))
         spools = self.labels, self.probabilities
         source = Labelled(fitted.scene, fitted.classes, moments, fitted.discovered, textured, *spools)
-        return find_objects(source, settings, self.tally.ruler, workers, self.scratch())
+        return find_objects(source, self.settings, self.tally.ruler, workers, self.scratch())

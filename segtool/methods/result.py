@@ -225,7 +225,7 @@ def collect(segmentation: Segmentation, workers: Workers, settings: Settings | N
     if settings.cuts:
         from segtool.methods.objects import Keeper
 
-        keeper = Keeper(tally, io.BytesIO)
+        keeper = Keeper(tally, settings, io.BytesIO)
     labels = Assembly(scene.grid, segmentation.ids.dtype)
     probabilities = Assembly((len(segmentation.classes), *scene.grid), np.float32)
     for block in segmentation.blocks(Wanted(), workers):
@@ -238,7 +238,7 @@ def collect(segmentation: Segmentation, workers: Workers, settings: Settings | N
     report = tally.report()
     shares = probabilities.array.reshape(-1, *scene.shape)
     result = Result(labels.array.reshape(scene.shape), shares, report["classes"], report, segmentation.model)
-    found = keeper.find(settings, workers) if keeper else None
+    found = keeper.find(workers) if keeper else None
     if found and settings.objects != "none":
         ids = Assembly(scene.grid, np.uint32)
         for tile, part in found.tiles():

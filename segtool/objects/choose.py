@@ -16,13 +16,14 @@ GROUND_NAMES = re.compile(r"back ?ground|bg", re.IGNORECASE)
 RIM = 0.5  # a class that wraps another more thinly than this share of their joint radius is only its fading edge
 
 
-def named(classes: Sequence[Class], words: Sequence[int | str]) -> list[int]:
-    """The ids that a user's list stands for."""
+def named(classes: Sequence[Class], words: Sequence[int | str], discovered: bool) -> list[int]:
+    """The ids that a user's list stands for. An empty well may show fewer classes than were looked for."""
     known = {entry.name.casefold(): entry.id for entry in classes} | {str(entry.id): entry.id for entry in classes}
-    if missing := [str(word) for word in words if str(word).casefold() not in known]:
+    missing = [word for word in words if str(word).casefold() not in known]
+    if wrong := [str(word) for word in missing if not (discovered and isinstance(word, int))]:
         listing = ", ".join(f"{entry.id} ({entry.name})" for entry in classes[:12])
-        raise SegtoolError(f"--objects names {', '.join(missing)}, but the classes are {listing}; choose among those")
-    return sorted({known[str(word).casefold()] for word in words})
+        raise SegtoolError(f"--objects names {', '.join(wrong)}, but the classes are {listing}; choose among those")
+    return sorted({known[str(word).casefold()] for word in words if word not in missing})
 
 
 def _sides(array: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:

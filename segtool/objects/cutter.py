@@ -146,7 +146,7 @@ def cutter_for(source: Labelled, settings: Settings) -> Cutter:
     if settings.objects == "auto":
         kinds[choose.ground_of(source.classes, [labels for _, labels in source.sample(kinds > 0)])] = 0
     elif settings.objects != "all":
-        kinds[np.setdiff1d(ids, choose.named(source.classes, settings.objects))] = 0
+        kinds[np.setdiff1d(ids, choose.named(source.classes, settings.objects, source.discovered))] = 0
     samples, rest = source.sample(kinds > 0), [each for each in ids if not kinds[each]]
     if settings.objects == "auto" and source.discovered and len(ids) > 2:
         kinds = choose.join_shades(kinds, [labels for _, labels in samples], spacing)

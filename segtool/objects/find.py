@@ -37,7 +37,9 @@ class Objects:
         """Add the counts to a report."""
         frames = self.cutter.source.scene.frames
         report["objects"] = {"count": len(self.found.kind), **self.cutter.description(), "dropped": self.dropped}
-        if self.cutter.blank:
+        if not self.cutter.kinds.any():
+            report["notes"].append("the image has no class to cut into objects")
+        elif self.cutter.blank:
             report["notes"].append("no objects stand out from the noise; --outline labels would cut it anyway")
         for entry in report["classes"]:
             if self.cutter.kinds[entry["id"]]:

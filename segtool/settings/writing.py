@@ -68,3 +68,6 @@ class Writing:
             object.__setattr__(self, "objects", "auto")
         if self.max_size and self.max_size < self.min_size:
             raise UsageError("--max-size is below --min-size, so no object could stay; swap them")
+        count = getattr(self, "classes", None)  # which only some commands have
+        if isinstance(count, int) and any(isinstance(word, int) and word > count for word in self.objects):
+            raise UsageError(f"-k {count} gives classes 1 to {count}; choose --objects among those")

@@ -55,6 +55,9 @@ def test_sharp_objects_keep_their_pixels_and_noisy_ones_their_labels():
 def test_an_empty_well_has_no_objects():
     result = segtool.wavelet_em(np.random.default_rng(0).normal(100, 3, (256, 256)), classes=2, objects="auto")
     assert not result.objects.any()
+    assert not segtool.wavelet_em(np.zeros((20, 20)), classes=2, objects=2).objects.any()
+    with pytest.raises(segtool.SegtoolError, match="classes 1 to 2"):
+        segtool.wavelet_em(np.zeros((20, 20)), classes=2, objects=3)
 
 
 def test_given_classes_and_the_outline_setting_keep_the_labels():
