@@ -91,6 +91,8 @@ def _train(inputs: Sequence[Path], settings: Settings, config_file: Path | None)
         say(f"No labels, so not used: {', '.join(map(_title, unused))}")
     if settings.dry_run:
         return _show_plan(jobs, TRAIN, settings)
+    for job in jobs if settings.verbose else ():
+        say(f"{_title(job)}: {job.summary}")
     fit, notes = train(inputs, jobs, settings, Bar("step", settings.quiet))
     if not settings.quiet:
         for line in (*notes, *account(fit.details)):

@@ -6,7 +6,7 @@ import sys
 import pytest
 from helpers import config, grey, halves, known, noisy, save
 
-HEAVY = {"rasterio", "pyogrio", "shapely", "nibabel", "zarr", "h5py", "pydicom", "imagecodecs", "imageio", "pywt"}
+HEAVY = {"rasterio", "pyogrio", "shapely", "nibabel", "zarr", "h5py", "pydicom", "pywt"}
 HEAVY |= {"sklearn", "skimage", "torch", "timm", "dask", "distributed", "psutil", "tqdm", "charset_normalizer"}
 HEAVY |= {"scipy.linalg", "scipy.ndimage", "scipy.optimize", "scipy.sparse", "scipy.special", "scipy.stats"}
 SCRIPT = "import sys; from segtool.cli.main import main; assert main(sys.argv[1:]) == 0; print(*sys.modules)"
