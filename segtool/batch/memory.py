@@ -74,7 +74,9 @@ def check_room(image: Opened, command: str, settings: Settings, model: Model | N
         from segtool.fitting.spread import PIXELS, VALUES
 
         sample = min(scene.pixels, PIXELS, VALUES // scene.bands)
-        _how_many(sample * (16 * scene.bands + 4 * classes + 100) + 128 * classes * scene.bands**2, image, classes, settings)
+        _how_many(
+            sample * (16 * scene.bands + 4 * classes + 100) + 128 * classes * scene.bands**2, image, classes, settings
+        )
         if settings.labels and not settings.features:  # every kind of feature is tried
             features, halo = 40 + 8 * min(scene.bands, 20), 48
     _blocks_that_fit(image, plan_blocks(scene.extent, scene.bands, classes, features, halo), classes, command, settings)

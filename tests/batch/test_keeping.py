@@ -5,8 +5,11 @@ import shutil
 import zipfile
 from pathlib import Path
 
+import nibabel
+import numpy as np
 import pytest
-from helpers import config, grey, halves, listing, load, save
+import rasterio
+from helpers import config, grey, halves, listing, save
 
 IMAGE = grey(halves())
 FIXTURES = Path(__file__).parent.parent / "fixtures"
@@ -64,13 +67,28 @@ def test_whatever_a_run_reads_is_never_replaced(cli, call):
     assert contents(".") == before
 
 
-@pytest.mark.parametrize("kept", [0, 0.5, 0.98])
-def test_resume_redoes_a_result_that_was_cut_short(cli, kept):
-    cli(call := "wavelet-em in -k 2 -o out --resume")
-    for path in sorted(Path("out").glob("a.*")):
-        os.truncate(path, int(kept * path.stat().st_size))
-        assert "1 segmented, 1 skipped" in cli(call)
-        assert len(load(path))
+def save_map(path):
+    place = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 5e5, 0, -10, 6e6)}
+    with rasterio.open(path, "w", "GTiff", *IMAGE.shape[::-1], 1, dtype=IMAGE.dtype, **place) as file:
+        file.write(IMAGE, 1)
+
+
+def save_nifti(path):
+    nibabel.save(nibabel.Nifti1Image(np.dstack([IMAGE] * 2), np.eye(4)), path)
+
+
+@pytest.mark.parametrize(("name", "make"), [("in/a.png", Path), ("a.tif", save_map), ("a.nii", save_nifti)])
+def test_resume_redoes_any_result_that_was_cut_short(cli, name, make):
+    make(name)
+    wanted = "labels,probs,overlay,report,objects" + ",polygons" * (name != "a.nii")
+    cli(call := f"wavelet-em {name} -k 2 -o out --resume --objects all --write {wanted}")
+    assert "1 skipped" in cli(call)
+    for path in sorted(Path("out").iterdir()):
+        size = path.stat().st_size
+        for kept in (0, size // 2, size - 20):
+            os.truncate(path, kept)
+            assert "1 segmented" in cli(call), f"{path} at {kept}"
+            assert path.stat().st_size > size - 10
 
 
 def test_resume_redoes_a_collection_whose_summary_or_model_is_damaged(cli):
