@@ -32,6 +32,7 @@ from segtool.settings import (
 Keywords = ParamSpec("Keywords")
 Returned = TypeVar("Returned", covariant=True)
 
+MAPS = {"scores": "score map", "priors": "atlas"}
 _thread_pools = cache(ThreadpoolController)
 
 
@@ -84,8 +85,9 @@ def wavelet_em(image: Any, progress: Progress | None = None, **options: Any) -> 
     model, workers = _model(settings), _workers(settings, progress)
     scene = scene_of(image, settings, settings.mask, Expected.of(model))
     marks = None if settings.labels is None else marks_of(settings.labels, scene, settings)
-    scores = None if settings.scores is None else partner_of(settings.scores, scene, "score map")
-    result = collect(segment(scene, settings, workers, marks, scores, model), workers, settings)
+    given = {key: array for key in MAPS if (array := getattr(settings, key, None)) is not None}
+    maps: dict[str, Any] = {key: partner_of(array, scene, MAPS[key]) for key, array in given.items()}
+    result = collect(segment(scene, settings, workers, marks, model=model, **maps), workers, settings)
     result.report["notes"] = [*(marks.notes if marks else ()), *result.report["notes"]]
     return result
 

@@ -93,7 +93,11 @@ def fit_in_memory(path: Path, header: Header, scene: Scene, memory: int | None) 
     stored, size = math.prod(scene.array.shape) * scene.array.dtype.itemsize, " x ".join(map(str, scene.shape))
     unwindowed = not header.windowed and scene.pixels > 2**26
     squeezed = unwindowed and scene.pixels > MAX_COMPRESSION * sum(map(os.path.getsize, (path, *header.files)))
-    if scene.pixels > MAX_PIXELS or squeezed:
+    if scene.pixels > MAX_PIXELS:
+        raise SegtoolError(
+            f"its header claims {size} pixels, past the limit of 2^38; if that is so, segment it in parts"
+        )
+    if squeezed:
         raise SegtoolError(f"its header claims {size} pixels, which is not possible; the file is damaged")
     budget, windowed = memory_budget(memory), header.windowed
     if stored + WORKING_BYTES * scene.pixels <= min(IN_MEMORY, budget // 2):
