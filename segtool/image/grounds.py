@@ -76,7 +76,8 @@ def what_white_is(seen: list[View], white: int) -> str:
     if min(distances) > UNLIKE:
         return "class"
     tiled = on_paint > TILING * (on_paint + on_white) or deep > TILING * painted
-    return "ground" if (max(distances) if tiled else min(distances)) < ALIKE else "unclear"
+    usual = np.quantile(distances, 0.5, method="lower")  # a stroke along a vessel is all of it, and unlike its sides
+    return "ground" if (max(distances) if tiled else usual) < ALIKE else "unclear"
 
 
 class Piece(NamedTuple):
