@@ -2,12 +2,16 @@
 
 import numpy as np
 
+from segtool.features.bands import principal_axes
 from segtool.features.colour import edge_energy
 from segtool.features.filters import wide_blur
 
 # Log-odds of a real boundary for each cue, and with none.
 OWN_TONES, OWN_TEXTURE, WIDE_TEXTURE, WIDE_HUE, SHARPNESS, CLUTTER = 2.8, 1.6, 1.6, 0.4, 1.0, -0.5
 BASELINE = -3.8
+# The same for a network's features, on the log of a distance. Distances count partly against the image's usual one.
+OWN_EMBEDDING, WIDE_EMBEDDING, EMBEDDING_BASELINE = 0.9, 2.2, -0.9
+COMPONENTS, USUAL_DISTANCE, RELATIVE = 20, 0.25, 0.6
 
 
 def _chi_squared(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -49,3 +53,14 @@ def boundary_odds(
         odds += WIDE_HUE * np.log(0.05)  # a middling value, where there is no hue to judge by
     odds += OWN_TONES * _chi_squared(*tone_words[pairs]) + OWN_TEXTURE * _chi_squared(*texture_words[pairs])
     return odds + WIDE_TEXTURE * _chi_squared(*_sides(pairs, texture_words))
+
+
+def embedding_odds(pairs: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """What a network's (superpixels, width) features add to the log-odds. They blur edges, but know objects."""
+    points = vectors @ principal_axes(vectors.T)[:COMPONENTS].T
+    first, second = (side[:, 1:] / side[:, :1] for side in _sides(pairs, np.insert(points, 0, 1, axis=1)))
+    odds = EMBEDDING_BASELINE
+    for weight, steps in ((OWN_EMBEDDING, points[pairs[0]] - points[pairs[1]]), (WIDE_EMBEDDING, first - second)):
+        logs = np.log(np.linalg.norm(steps, axis=1) + 0.02)
+        odds += weight * (logs - RELATIVE * np.median(logs) - (1 - RELATIVE) * np.log(USUAL_DISTANCE))
+    return np.asarray(odds)

@@ -43,9 +43,10 @@ class Trial(NamedTuple):
 
 
 def _options(features: Features, settings: Settings) -> list[Kinds]:
-    """Every subset of the kinds that look around a pixel, unless the user has named them."""
+    """Every subset of the kinds that look around a pixel. Those that the user names stay, but for the network."""
     kinds = tuple(kind for kind, part in features.parts.items() if part.halo)
-    return [kinds] if settings.features else [own for n in range(len(kinds) + 1) for own in combinations(kinds, n)]
+    named = {*(settings.features or ())} & {*kinds} - {"pretrained"}
+    return [own for n in range(len(kinds) + 1) for own in combinations(kinds, n) if named <= {*own}]
 
 
 def _plane_kinds(features: Features) -> np.ndarray:
@@ -122,7 +123,9 @@ def learn_from_labels(
     settings: Settings,
     workers: Workers,
 ) -> Fit:
-    kinds = settings.features or (natural_tone(found.bands), *SURROUNDINGS)
+    kinds = tuple(settings.features or ())
+    if kinds in ((), ("pretrained",)):  # the network joins the candidates, and never replaces them
+        kinds = (natural_tone(found.bands), *SURROUNDINGS, *kinds)
     features, where = fit_features(found, kinds, COMPONENTS, edges=True), locate(scenes, marks, classes)
     learner = Learner(_plane_kinds(features), len(classes), settings.seed, workers.local)
     examples, profiles = _in_best_units(scenes, marks, features, where, learner, settings)

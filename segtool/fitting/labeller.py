@@ -59,6 +59,8 @@ class WaveletLabeller:
     @property
     def halo(self) -> int:
         own = self.model.halo if self.model else 0
+        if self.model and "pretrained" in self.model.features.kinds:
+            return own  # its tiles line up only so, and it is wider than the solver's
         reach = own + self.solver.halo
         return reach + -reach % ALIGNMENT if own else reach
 

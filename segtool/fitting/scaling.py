@@ -6,8 +6,10 @@ from segtool.features.bands import valid_only
 from segtool.features.colour import edge_energy
 from segtool.features.extract import Features, filled, natural_tone
 from segtool.features.feature import feature_named
+from segtool.features.kinds.pretrained import Pretrained
 from segtool.features.kinds.spectral import Spectral
 from segtool.fitting import look
+from segtool.fitting.pretrained import fit_pretrained
 from segtool.fitting.survey import Survey
 from segtool.image.sample import mosaic
 
@@ -30,6 +32,8 @@ def fit_features(found: Survey, kinds: Sequence[str], components: int = 8, edges
         parts = {tone: feature_named(tone).fit(found.bands, found.planes, found.valid)} | parts
     if isinstance(spectral := parts.get("spectral"), Spectral):
         spectral.components = spectral.components[:components]
+    if isinstance(pretrained := parts.get("pretrained"), Pretrained):
+        parts["pretrained"] = fit_pretrained(pretrained, found, components)
     features = Features(found.bands, parts, reduction=2 if tuple(kinds) == ("texture",) else 1)
     if edges or "context" in kinds:
         energies = [edge_energy(filled(features.tones(patch), patch.valid)) for patch in found.sample.patches]

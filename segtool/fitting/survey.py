@@ -24,6 +24,7 @@ class Survey(NamedTuple):
     kind: str
     grain: float
     speckled: bool
+    network: str | None = None  # as the user gave it
 
     @property
     def photograph(self) -> bool:
@@ -39,4 +40,13 @@ def survey(scenes: Sequence[Scene], settings: Settings, workers: Workers) -> Sur
     bands = Bands.fit(sample)
     planes = mosaic([bands.standard(patch) for patch in sample.patches])
     valid = mosaic([patch.valid for patch in sample.patches])
-    return Survey(sample, bands, planes, valid, scenes[0].spacing, scenes[0].band_names, *look.classify(planes, valid))
+    return Survey(
+        sample,
+        bands,
+        planes,
+        valid,
+        scenes[0].spacing,
+        scenes[0].band_names,
+        *look.classify(planes, valid),
+        settings.network,
+    )

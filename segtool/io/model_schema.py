@@ -13,6 +13,7 @@ from segtool.features.bands import Bands
 from segtool.features.extract import Features
 from segtool.features.feature import Feature, feature_named
 from segtool.features.kinds.contrast import Contrast
+from segtool.features.kinds.pretrained import Pretrained
 from segtool.features.kinds.spectral import Spectral
 from segtool.features.kinds.texture import Texture
 from segtool.image.classes import Class
@@ -108,11 +109,25 @@ class TextureRecord(Record, tag="texture"):
     zoom: Literal[1, 2, 4, 8, 16, 32, 64, 128, 256, 512]
 
 
+class PretrainedRecord(Record, tag="pretrained"):
+    made = Pretrained
+    arrays: ClassVar = dict.fromkeys(("mixing", "reducing"), ("f4", 2))
+    mixing: Array
+    network: Annotated[str, Meta(pattern=r"^\w[\w.-]{0,127}\Z")]
+    digest: Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
+    reducing: Array
+    tile: Literal[256, 512]
+    zoom: Literal[1, 2, 4, 8, 16, 32, 64, 128, 256, 512]
+
+    def check(self) -> None:
+        require(len(self.mixing) == 3 and self.reducing.size, "the network's arrays have the wrong shape")
+
+
 class FeaturesRecord(Record):
     made = Features
     arrays: ClassVar = {"projection": ("f4", 2)}
     bands: BandsRecord
-    parts: dict[str, PlainFeature | ContrastRecord | SpectralRecord | TextureRecord]
+    parts: dict[str, PlainFeature | ContrastRecord | SpectralRecord | TextureRecord | PretrainedRecord]
     usual_edge: Moderate
     reduction: Literal[1, 2]
     projection: Array
@@ -122,6 +137,8 @@ class FeaturesRecord(Record):
             require(
                 kind in FEATURES and issubclass(feature_named(kind), part.made), f"the feature {kind[:40]!r} is unknown"
             )
+            if isinstance(part, PretrainedRecord):
+                require(part.mixing.shape[1] == len(self.bands.used) + 1, "the network's colours do not fit the bands")
 
 
 class GaussiansRecord(Record, tag="gaussians"):

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
+from segtool.fitting.pretrained import with_network
 from segtool.fitting.sites.inference import (
     Inference,
     is_flat,
@@ -54,7 +55,7 @@ def segment(
 ) -> list[Segmentation]:
     """One for each scene, in their order. `digests` tell the scenes apart by content; a `model` fixes the classes."""
     order, groups = _canonical_order(digests, group_names)
-    ordered = [scenes[i] for i in order]
+    ordered, model = [scenes[i] for i in order], with_network(model, settings)
     fit = _apply(ordered, model, settings) if model else _fit(ordered, groups, settings, workers)
     return [
         Segmentation(scene, fit.model.classes, fit.labellers[place], fit.details, fit.model)

@@ -3,6 +3,7 @@
 from segtool.fitting.applying import apply_model
 from segtool.fitting.fit import Fit
 from segtool.fitting.labeller import Corrected, WaveletLabeller
+from segtool.fitting.pretrained import with_network
 from segtool.image.marks import Marks, match_classes
 from segtool.image.scene import Scene
 from segtool.methods.result import Segmentation
@@ -23,7 +24,7 @@ def segment(
     scores: Scene | None = None,
     model: Model | None = None,
 ) -> Segmentation:
-    listed = isinstance(settings.classes, tuple)
+    listed, model = isinstance(settings.classes, tuple), with_network(model, settings)
     correction = None
     if scores:
         source = Scores.of(scores)

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
-from segtool.settings.declare import Kind, group, is_word, kind_of, setting, some_of, within
+from segtool.settings.declare import Kind, Needs, group, is_word, kind_of, setting, some_of, within
 from segtool.settings.known_classes import CLASSES
-from segtool.settings.values import Source
+from segtool.settings.values import Source, path
 
-FEATURES = ("raw", "colour", "texture", "spectral", "contrast", "log", "context", "detail")
+FEATURES = ("raw", "colour", "texture", "spectral", "contrast", "log", "context", "detail", "pretrained")
 CLASS_MODELS = Literal["gaussian", "mixture", "kde", "logistic", "forest"]
 
 
@@ -26,11 +26,18 @@ def _threshold(value: Any) -> float | str:
 
 WAVELET = Kind(str, "an orthogonal wavelet such as haar, db2, sym4 or coif1", "NAME", _wavelet)
 THRESHOLD = Kind(Any, "bayesshrink or a number from 0 up", "bayesshrink|X", _threshold, ("bayesshrink",))
+NETWORK = Kind(str, "a timm model's name or a folder", "NAME|FOLDER", lambda value: str(path(value)))
+PRETRAINED = Needs(
+    "--features pretrained, or a --model made with it", lambda s: "pretrained" in (s.features or ()) or s.model
+)
 
 
 @group
 class Observing:
     features: Annotated[Sequence[str], some_of(*FEATURES)] | None = setting(None, "What is observed at each pixel.")
+    network: Annotated[Any, NETWORK.or_auto()] = setting(
+        None, "The pretrained network: a timm model's name, or a folder.", needs=PRETRAINED
+    )
     seed: Annotated[int, within(0, 2**32 - 1)] = setting(0, "Seed of every random choice.")
 
 

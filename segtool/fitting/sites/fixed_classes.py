@@ -30,6 +30,8 @@ class FixedClasses:
 
     @property
     def halo(self) -> int:
+        if "pretrained" in self.model.features.kinds:
+            return self.model.halo  # the network's tiles line up only so
         return 32 + self.model.halo if self.model.halo > 4 else 16
 
     def solve(self, patch: Patch, outer: Window, core: Window, probabilities: bool) -> Solution:

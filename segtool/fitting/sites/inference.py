@@ -36,7 +36,8 @@ def with_fixed_classes(scenes: Sequence[Scene], model: Model, settings: Settings
 
 def _automatic_sites(scenes: Sequence[Scene], found: Survey, settings: Settings) -> str:
     large = max(np.prod(scene.extent) for scene in scenes) >= SMALLEST_PHOTOGRAPH
-    return "superpixels" if found.photograph and large and not settings.prior and not settings.neighbours else "pixels"
+    coarse = found.photograph or "pretrained" in (settings.features or ())  # outlines then come from the superpixels
+    return "superpixels" if coarse and large and not settings.prior and not settings.neighbours else "pixels"
 
 
 def is_flat(found: Survey, settings: Settings) -> bool:

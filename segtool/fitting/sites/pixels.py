@@ -107,7 +107,13 @@ def _pilot(model: Model, spacing: tuple[float, ...], patch: Patch) -> np.ndarray
 
 
 def _temper(model: Model, found: Survey, settings: Settings) -> float:
-    usual = 0.1 if "texture" in model.features.kinds else model.temper if found.kind == look.REGIONS else 0.5
+    usual = (
+        0.1
+        if {"texture", "pretrained"} & {*model.features.kinds}
+        else model.temper
+        if found.kind == look.REGIONS
+        else 0.5
+    )
     return settings.temper or usual * min(settings.detail, 2) ** 0.5
 
 

@@ -3,29 +3,29 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from segtool.features.bands import valid_only
 from segtool.features.extract import Features, natural_tone
+from segtool.features.kinds.pretrained import Pretrained
 from segtool.features.kinds.texture import Texture
 from segtool.features.overview import reduction_for
+from segtool.fitting.pretrained import WHOLE
 from segtool.fitting.scaling import fit_features
-from segtool.fitting.sites.codebook import WORKING_PIXELS, fit_codebook, view_of, word_sample
+from segtool.fitting.sites.codebook import WORKING_PIXELS, view_of
 from segtool.fitting.sites.protocol import prior_from, schedule_from
-from segtool.fitting.sites.regions import LOG_GAMMA, TOGETHER, describe_regions, design_effect, dispersion
-from segtool.fitting.sites.superpixel_graph import describe_alone, log_alpha
+from segtool.fitting.sites.regions import LOG_GAMMA, TOGETHER, describe_collection
+from segtool.fitting.sites.superpixel_graph import Place, describe_alone, log_alpha, tuning_for
 from segtool.fitting.sites.superpixel_labels import SampledSuperpixels
 from segtool.fitting.spread import spread
 from segtool.fitting.survey import Survey
 from segtool.image.classes import Class
 from segtool.image.moments import Moments
-from segtool.image.sample import mosaic
 from segtool.image.scene import Scene
 from segtool.models.histograms import Histograms
-from segtool.models.kmeans import kmeans, nearest, thin
+from segtool.models.kmeans import kmeans, nearest
 from segtool.models.model import Model
 from segtool.partition import families, graph, starts
 from segtool.partition.chain import Moves, Posterior
@@ -35,7 +35,6 @@ from segtool.settings import Settings
 
 LARGEST_PICTURE = 2**26  # a larger scene is fitted on tiles
 BANK = Texture(orientations=4, scales=2, window=1.4, details=1)
-VOCABULARY_PICTURES = 24
 SOFTENING_STEPS = 100
 # Pairs weigh tens of nats, so these weak bonds already join much of a region.
 MOVES = Moves(deltas=(0, 0.05, 0.3, 0.01), splits=((0, 64), (0.01, 64), (0.03, 64), (0.1, 32)))
@@ -45,31 +44,17 @@ BUDGET = 400
 SCATTERED_CLASSES, SCATTERED_REGION_CLASSES = 100, 24
 STRAY_SUPERPIXELS, STRAY_REGION_SUPERPIXELS = 2, 10
 
-Place = tuple[Scene, int]  # a frame of a scene
-
-
-def _sample_frame(features: Features, seed: int, count: int, place: Place) -> dict[str, np.ndarray]:
-    points = word_sample(view_of(features, *place), count, np.random.default_rng(seed))
-    place[0].release()
-    return points
-
-
-def _pooled_sample(
-    features: Features, places: list[Place], found: Survey, seed: int, rng: np.random.Generator, workers: Workers
-) -> dict[str, np.ndarray]:
-    some = places[:: -(-len(places) // VOCABULARY_PICTURES)]
-    drawn = list(workers.map(partial(_sample_frame, features, seed, 12_000 // len(some)), some))
-    pooled = {kind: np.hstack([each[kind] for each in drawn]) for kind in drawn[0]}
-    # The survey's tiles were chosen for what is rare, which would otherwise get no word.
-    rare = mosaic([features.tones(patch) for patch in found.sample.patches])
-    return pooled | {"tone": np.hstack([pooled["tone"], thin(valid_only(rare, found.valid), 4000, rng)])}
-
 
 def _features(found: Survey, places: list[Place], asked: Sequence[str]) -> Features:
-    tone = tuple(kind for kind in asked if kind not in ("texture", "context", "detail")) or (natural_tone(found.bands),)
+    tone = tuple(kind for kind in asked if kind not in ("texture", "context", "detail", "pretrained"))
+    features = fit_features(found, tone or (natural_tone(found.bands),))
     zoom = min(reduction_for(scene, WORKING_PIXELS) for scene, _ in places)
-    features, bank = fit_features(found, tone), {"texture": replace(BANK, zoom=zoom)} if "texture" in asked else {}
-    return replace(features, parts=features.parts | bank)
+    if "texture" in asked:
+        features.parts["texture"] = replace(BANK, zoom=zoom)
+    if "pretrained" in asked:
+        feature = Pretrained.fit(found.bands, found.planes, found.valid).reading(found.network)
+        features.parts["pretrained"] = replace(feature, tile=WHOLE, zoom=zoom)
+    return features
 
 
 class SuperpixelSites:
@@ -88,30 +73,24 @@ class SuperpixelSites:
             self.sources = tiles.sources
             places = [(Scene(p.values, "CZYX", found.spacing, masks=[Scene(p.valid, "ZYX")]), 0) for p in tiles.patches]
 
-        asked = settings.features or (natural_tone(found.bands), "texture")
-        self.features = features = _features(found, places, asked)
-        self.alone = len(places) == 1 and groups is None
+        asked = tuple(settings.features or ())
+        if asked in ((), ("pretrained",)):  # the network's cells are too coarse to stand alone
+            asked = (natural_tone(found.bands), "texture", *asked)
+        features, self.alone = _features(found, places, asked), len(places) == 1 and groups is None
         if self.alone:
             self.codebook, picture = describe_alone(features, view_of(features, *places[0]), places[0], settings)
-            pictures = [picture]
+            # Here the network weighs only the edges, so the classes are described without it.
+            self.features, pictures, estimated = features.only(["texture"]), [picture], dict[str, Any]()
         else:
-            samples = _pooled_sample(features, places, found, settings.seed, rng, workers)
-            self.codebook = fit_codebook(features, samples, TOGETHER, settings, rng)
-            pictures = list(workers.map(partial(describe_regions, features, self.codebook, settings), places))
+            self.features, self.codebook, pictures, estimated = describe_collection(
+                features, places, found, settings, workers
+            )
 
         sites = graph.concatenate([p.sites for p in pictures], [groups[i] if groups else 0 for i in self.sources])
         self.pictures = [picture._replace(sites=sites) for picture in pictures]  # frees their own copies
         self.bounds, sizes = np.cumsum([0, *(len(p.sizes) for p in pictures)]), np.hstack([p.sizes for p in pictures])
-        self.used: dict[str, Any] = {
-            "features": list(asked),
-            "beta": self.codebook.beta,
-            "superpixels": int(sizes.sum()),
-        }
-        if not self.alone and not settings.temper:
-            within = dispersion(sites.statistics, sizes, self.bounds, rng)
-            sites.statistics[:] /= design_effect(sizes, within)[:, None]
-            self.used |= {"regions": len(sizes), "dispersion": within}
-        usual = log_alpha(settings) if self.alone else TOGETHER.log_alpha if groups else LOG_GAMMA
+        self.used = {"features": list(asked), "beta": self.codebook.beta, "superpixels": int(sizes.sum())} | estimated
+        usual = log_alpha(tuning_for(features), settings) if self.alone else TOGETHER.log_alpha if groups else LOG_GAMMA
         prior = prior_from(settings, groups is not None, usual, LOG_GAMMA, 1)
         self.posterior = Posterior(sites, self.codebook.family, prior)
         sweeps = int(np.clip(SITE_SWEEPS // len(sizes), FEWEST_SWEEPS, FEWEST_SWEEPS if self.alone else MOST_SWEEPS))
