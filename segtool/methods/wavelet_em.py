@@ -3,7 +3,6 @@
 from segtool.fitting.applying import apply_model
 from segtool.fitting.fit import Fit
 from segtool.fitting.labeller import Corrected, WaveletLabeller
-from segtool.fitting.pretrained import with_network
 from segtool.image.marks import Marks, match_classes
 from segtool.image.scene import Scene
 from segtool.methods.result import Segmentation
@@ -24,7 +23,11 @@ def segment(
     scores: Scene | None = None,
     model: Model | None = None,
 ) -> Segmentation:
-    listed, model = isinstance(settings.classes, tuple), with_network(model, settings)
+    listed = isinstance(settings.classes, tuple)
+    if model and "pretrained" in model.features.kinds:
+        from segtool.fitting.pretrained import with_network
+
+        model = with_network(model, settings)
     correction = None
     if scores:
         source = Scores.of(scores)
