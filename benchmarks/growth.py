@@ -41,7 +41,9 @@ def depth():
         first = {}
         for bands, classes in sizes:
             cube(bands, classes)
-            segtool("train a.tif --labels strokes.png --unlabelled 0 --class-model forest -o m.segmodel")
+            segtool(
+                "train a.tif --labels strokes.png --unlabelled 0 --label-kind classes --class-model forest -o m.segmodel"
+            )
             lines = {"known": "-c known.yaml", "found": f"-k {classes}", "a trained forest": "--model m.segmodel"}
             lines = {name: f"wavelet-em {line}" for name, line in lines.items()} | {"dp-mrf": "dp-mrf"}
             for name, line in lines.items():

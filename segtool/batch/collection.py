@@ -98,7 +98,7 @@ class Collection:
 
     @contextlib.contextmanager
     def _workers(self) -> Iterator[Workers]:
-        count = min(memory.processes(self.jobs, self.settings, saved_model(self.settings)), MOST_PROCESSES)
+        count = min(memory.processes(self.jobs, HDP, self.settings, saved_model(self.settings)), MOST_PROCESSES)
         with remote(self.jobs, self.settings) as cluster:
             if cluster or count < 2:
                 yield cluster or Workers(memory.threads(self.settings))

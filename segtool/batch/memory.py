@@ -12,7 +12,7 @@ from segtool.methods.result import Segmentation
 from segtool.models.model import Model
 from segtool.runtime.machine import OVERHEAD, memory_budget, usable_cores
 from segtool.runtime.workers import Workers
-from segtool.settings import HDP, TRAIN, Settings
+from segtool.settings import DP, HDP, TRAIN, Settings
 
 MIB = 2**20
 THREAD_BYTES = 150 * MIB  # while fitting, whose sample is of a bounded size
@@ -31,11 +31,15 @@ def threads(settings: Settings, each: int = THREAD_BYTES) -> int:
     return max(min(settings.jobs or usable_cores(), memory_budget(settings.memory) // each), 1)
 
 
-def processes(jobs: Sequence[Job], settings: Settings, model: Model | None) -> int:
+def processes(jobs: Sequence[Job], command: str, settings: Settings, model: Model | None) -> int:
     """How many of the largest of `jobs` fit side by side."""
     classes = _classes(settings, model)
-    largest = max((job.pixels * (4 * job.bands + 4 * classes + WORKING_BYTES) for job in jobs), default=0)
-    return min(threads(settings, OVERHEAD + ALLOWANCE + largest), len(jobs))
+
+    def need(job: Job) -> int:
+        sites = min(job.pixels, 2**21) * (290 + 80 * min(job.bands, 6)) if command == DP else 0
+        return job.pixels * (4 * job.bands + 4 * classes + WORKING_BYTES) + max(sites, ALLOWANCE)
+
+    return min(threads(settings, OVERHEAD + max(map(need, jobs), default=0)), len(jobs))
 
 
 def _held(image: Opened, classes: int, budget: int) -> int:

@@ -149,7 +149,7 @@ def run_jobs(jobs: Sequence[Job], run: Run, progress: Progress | None = None) ->
         if covers(summary := settings.output / endings.COLLECTION, sound):  # its images are about to get other classes
             summary.unlink(missing_ok=True)
         small = [job for job in sound if not job.streamed and (cluster or job.pixels < LARGE_PIXELS)]
-        count = memory.processes(small, settings, saved_model(settings))
+        count = memory.processes(small, run.command, settings, saved_model(settings))
         if not cluster and count < 2:
             small = []
         alone = sorted(set(sound) - set(small), key=lambda job: job.name)
