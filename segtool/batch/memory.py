@@ -17,6 +17,7 @@ from segtool.settings import DP, HDP, TRAIN, Settings
 MIB = 2**20
 THREAD_BYTES = 150 * MIB  # while fitting, whose sample is of a bounded size
 ALLOWANCE = 96 * MIB  # the part of OVERHEAD that is for a block, so that the smallest budgets run an ordinary image
+NETWORK_BYTES = 700 * MIB  # torch and the default network
 USUAL_CLASSES = 8  # until the fit has counted them
 
 
@@ -26,6 +27,10 @@ def _classes(settings: Settings, model: Model | None) -> int:
     return settings.classes or USUAL_CLASSES
 
 
+def uses_network(settings: Settings, model: Model | None) -> bool:
+    return "pretrained" in (*(settings.features or ()), *(model.features.kinds if model else ()))
+
+
 def threads(settings: Settings, each: int = THREAD_BYTES) -> int:
     """How many workers that each need so many bytes fit within --jobs and --memory."""
     return max(min(settings.jobs or usable_cores(), memory_budget(settings.memory) // each), 1)
@@ -33,13 +38,13 @@ def threads(settings: Settings, each: int = THREAD_BYTES) -> int:
 
 def processes(jobs: Sequence[Job], command: str, settings: Settings, model: Model | None) -> int:
     """How many of the largest of `jobs` fit side by side."""
-    classes = _classes(settings, model)
+    classes, libraries = _classes(settings, model), OVERHEAD + NETWORK_BYTES * uses_network(settings, model)
 
     def need(job: Job) -> int:
         sites = min(job.pixels, 2**21) * (290 + 80 * min(job.bands, 6)) if command == DP else 0
         return job.pixels * (4 * job.bands + 4 * classes + WORKING_BYTES) + max(sites, ALLOWANCE)
 
-    return min(threads(settings, OVERHEAD + max(map(need, jobs), default=0)), len(jobs))
+    return min(threads(settings, libraries + max(map(need, jobs), default=0)), len(jobs))
 
 
 def _held(image: Opened, classes: int, budget: int) -> int:
@@ -74,6 +79,8 @@ def check_room(image: Opened, command: str, settings: Settings, model: Model | N
     """Before any pixel is read, as far as the settings tell."""
     scene, classes = image.scene, _classes(settings, model)
     features, halo = (model.features.dimensions, model.halo) if model else (0, 0)
+    if uses_network(settings, model):
+        _how_many(NETWORK_BYTES + ALLOWANCE, image, classes, settings, ", or do without pretrained features")
     if not settings.fixed_classes:
         from segtool.fitting.spread import PIXELS, VALUES
 

@@ -47,8 +47,14 @@ def plan(arguments: Sequence[Path], run: Run, config: Path | None = None) -> tup
         arguments = [Path(os.path.abspath(path)) for path in arguments]
         paths = {key: value for key, value in vars(settings).items() if isinstance(value, Path)}
         settings = replace(settings, **{key: Path(os.path.abspath(path)) for key, path in paths.items()})  # type: ignore[arg-type]
+        if settings.network and os.path.isdir(settings.network):
+            settings = replace(settings, network=os.path.abspath(settings.network))
     try:
         model = given_model(settings)
+        if memory.uses_network(settings, model):  # a failure comes before any work, and forked workers share it
+            from segtool.fitting.pretrained import with_network
+
+            with_network(model, settings)
     except SegtoolError as error:
         raise UsageError(str(error)) from None
     jobs = make_jobs(arguments, settings, settings.output, model)
