@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmarks clean
+.PHONY: demo test test-pretrained lint benchmarks clean
 
 demo: $(VENV)/.product
 	$(BIN)/segtool wavelet-em samples/coffee.png --labels samples/coffee_strokes.png --connected -o demo-out/wavelet-em
@@ -13,6 +13,10 @@ demo: $(VENV)/.product
 
 test: $(VENV)/.tests
 	$(BIN)/python -m pytest -q -n auto --dist loadfile
+
+# torch is large, so it has an environment of its own, and `make test` never sees it.
+test-pretrained: $(VENV)/pretrained/.ready
+	SEGTOOL_TEST_NETWORK=1 $(VENV)/pretrained/bin/python -m pytest -q tests/features/test_network.py
 
 lint: $(VENV)/.tests
 	$(BIN)/ruff check .
@@ -36,6 +40,11 @@ $(VENV)/.tests: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q --only-binary :all: -e ".[test,lint]"
 	$(BIN)/python -m compileall -q segtool
 	touch $@ $(VENV)/.product
+
+$(VENV)/pretrained/.ready: pyproject.toml | $(BIN)/python
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install -q --no-compile --only-binary :all: -e ".[pretrained]" hypothesis pytest
+	touch $@
 
 clean:
 	rm -rf $(VENV) demo-out samples/sweep
