@@ -5,7 +5,7 @@ import hashlib
 import json
 import threading
 from collections import OrderedDict
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -122,7 +122,13 @@ class Network:
         return found
 
 
-_opened = cache(Network)
+@lru_cache(2)
+def _loaded(name: str, weights: Path, _version: int) -> Network:
+    return Network(name, weights)
+
+
+def _opened(name: str, weights: Path) -> Network:
+    return _loaded(name, weights.absolute(), weights.stat().st_mtime_ns)
 
 
 def open_network(source: str | None) -> Network:
