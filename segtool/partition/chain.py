@@ -33,6 +33,7 @@ class Moves:
     deltas: tuple[float, ...]  # the bond strength of the sweep; none for no sweep
     splits: tuple[tuple[float, int], ...] = ()  # the bond strength of the blocks to split and merge, and the attempts
     redraw_every: int = 1  # steps between redraws of whole tables; 0 for none
+    split_every: int = 1
 
 
 class Chain:
@@ -119,8 +120,8 @@ class Chain:
         if moves.deltas:
             draw_classes(*model, self.stream)
             self.sweep(moves.deltas[self.turn % len(moves.deltas)])
-        if moves.splits:
-            delta, attempts = moves.splits[self.turn % len(moves.splits)]
+        if moves.splits and self.turn % moves.split_every == 0:
+            delta, attempts = moves.splits[self.turn // moves.split_every % len(moves.splits)]
             if self.prior.seating == MANY_TABLES:
                 self._move_tables(attempts)
             else:

@@ -24,10 +24,16 @@ def _tally(labels: np.ndarray, reference: np.ndarray, votes: np.ndarray) -> None
         votes[i, aligned[labels[i]]] += 1
 
 
-def _reference(samples: Samples) -> Draw:
-    """The likeliest sample among those whose class count is at least half as common as the commonest."""
+def _usual_counts(samples: Samples, share: float) -> np.ndarray:
+    """The class counts that are at least `share` as common as the commonest."""
     times = np.bincount([samples.counted[draw.chain, draw.step] for draw in samples.draws])
-    usual = (draw for draw in samples.draws if 2 * times[samples.counted[draw.chain, draw.step]] >= times.max())
+    return np.flatnonzero(times >= share * times.max())
+
+
+def _reference(samples: Samples) -> Draw:
+    """The likeliest sample that has a usual count."""
+    counts = set(_usual_counts(samples, 0.5))
+    usual = (draw for draw in samples.draws if samples.counted[draw.chain, draw.step] in counts)
     return max(usual, key=lambda draw: samples.log_posterior[draw.chain, draw.step])
 
 
@@ -48,8 +54,14 @@ def marginals(samples: Samples, counting: Counting) -> np.ndarray:
     votes = np.zeros((len(reference), int(reference.max()) + 1), np.float32)
     for draw in samples.draws:
         _tally(draw.labels, reference, votes)
-    votes[np.arange(len(votes)), reference] += 0.25  # breaks ties
-    return _without_strays(votes, counting)
+    rows, weight, plausible = np.arange(len(votes)), 0.25, _usual_counts(samples, 0.25)
+    while True:
+        # The reference breaks ties. Among superpixels and regions an uncertain class can win none, so
+        # there its weight grows until the map has a plausible count.
+        votes[rows, reference] += weight
+        shares, weight = _without_strays(votes, counting), 2 * weight
+        if shares.shape[1] in plausible or counting.sizes is None or weight > 2 * len(samples.draws):
+            return shares
 
 
 def _shares(counts: np.ndarray) -> dict[str, float]:

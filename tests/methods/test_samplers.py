@@ -87,6 +87,20 @@ def test_k_posterior_counts_a_photographs_classes_as_its_map_does(start):
     assert 1 < mean["k_posterior"] <= mean["k_occupied"]
 
 
+def test_scattered_gaps_leave_a_photographs_regions_whole():
+    kept = np.random.default_rng(0).random(photo().shape[:2]) > 0.35
+    whole, holed = (
+        segtool.dp_mrf(x, sites="superpixels") for x in (photo(), np.where(kept[..., None], photo(), np.nan))
+    )
+    assert holed.report["used"]["superpixels"] == whole.report["used"]["superpixels"]
+    assert matched_error(holed.labels[kept], whole.labels[kept]) < 0.35
+
+
+def test_an_uncertain_collections_map_has_a_plausible_count():
+    results = segtool.hdp([photo(), photo()[::-1]], temper=0.001)
+    assert results[0].report["k_posterior"][str(len(results.classes))] >= 0.05
+
+
 def test_sampled_probabilities_beat_hard_labels():
     truth = blobs((256, 256), size=20)
     assert brier_over_hard(segtool.dp_mrf(noisy(truth, 0.8)), truth) < 0.9

@@ -8,6 +8,7 @@ from segtool.features.bands import valid_only
 from segtool.features.extract import Features
 from segtool.features.kinds.texture import Texture, texture
 from segtool.features.overview import overview, reduction_for
+from segtool.fitting.sites.lattice import bridged
 from segtool.image.scene import Scene
 from segtool.models.histograms import Vocabulary
 from segtool.models.kmeans import kmeans, thin
@@ -37,7 +38,7 @@ class Overview(NamedTuple):
     """A frame at working size."""
 
     planes: dict[str, Planes]  # in the order of the features
-    valid: np.ndarray
+    valid: np.ndarray  # with the gaps among valid pixels, which take their neighbours' tones
     factor: int
 
 
@@ -68,7 +69,7 @@ def view_of(features: Features, scene: Scene, frame: int) -> Overview:
     planes = {"tone": Planes(tones, 1)}
     if isinstance(bank := features.parts.get("texture"), Texture):
         planes["texture"] = Planes(texture(tones[:1], bank), 2)
-    return Overview(planes, valid, factor)
+    return Overview(planes, bridged(valid), factor)
 
 
 def word_sample(view: Overview, count: int, rng: np.random.Generator) -> dict[str, np.ndarray]:

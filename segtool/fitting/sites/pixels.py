@@ -16,7 +16,7 @@ from segtool.fitting import look
 from segtool.fitting.learning import find_classes
 from segtool.fitting.sites.lattice import Lattice, bridged, potts_lattice
 from segtool.fitting.sites.penalty import misfit, penalised
-from segtool.fitting.sites.protocol import prior_from, schedule_from
+from segtool.fitting.sites.protocol import prior_from, schedule_from, starts_far
 from segtool.fitting.survey import Survey
 from segtool.image.classes import Class
 from segtool.image.moments import Moments
@@ -31,12 +31,14 @@ from segtool.partition import families, graph
 from segtool.partition.chain import Moves, Posterior
 from segtool.partition.kernels.state import Family
 from segtool.partition.run import Counting
+from segtool.runtime.machine import OVERHEAD, memory_budget
 from segtool.runtime.workers import Workers
 from segtool.settings import Settings
 from segtool.wavelet.fast import FastSolver, Solution
 
 MOST_SITES = 2**21
 MOST_STATISTICS = 2**25
+SITE_BYTES = 290  # its edges, its labels and their tallies
 MOST_DIMENSIONS = 6
 MOST_GIVEN_DIMENSIONS = 32
 SITE_SWEEPS = 4_000_000  # visits to sites that a chain keeps, between the next two numbers of sweeps
@@ -45,6 +47,7 @@ BUDGET = 8  # times as many steps, at most
 # Bonds of strength 0.7 let a patch join the class around it. Blocks are what duplicates merge by, and sites what one
 # class splits by.
 MOVES = Moves(deltas=(0, 0, 0.7), splits=((0, 12), (0, 12), (1, 48)), redraw_every=8)
+LARGE_MOVES = replace(MOVES, splits=((0, 24), (1, 48)), split_every=4)  # near the mode, nearly every split is refused
 STRAY_PIXELS = 10
 LOG_ALPHA, SIZE_WEIGHT = math.log(1e-6), 0.02
 SCATTERED_CLASSES, SCATTERED_STEPS = 16, 48
@@ -117,10 +120,15 @@ def _temper(model: Model, found: Survey, settings: Settings) -> float:
     return settings.temper or usual * min(settings.detail, 2) ** 0.5
 
 
-def _sample_for(scenes: Sequence[Scene], found: Survey, dimensions: int) -> Sample:
+def _sample_for(scenes: Sequence[Scene], found: Survey, dimensions: int, memory: int | None) -> Sample:
     """Every pixel if there is room, or else the tiles that the start was fitted on."""
-    room = min(MOST_SITES, MOST_STATISTICS // ((dimensions + 1) * (dimensions + 2) // 2), 2**27 // scenes[0].bands)
-    fits = sum(scene.pixels for scene in scenes) <= room
+    statistics, bands = (dimensions + 1) * (dimensions + 2) // 2, scenes[0].bands
+    pixels = sum(scene.pixels for scene in scenes)
+    fits = pixels <= min(MOST_SITES, MOST_STATISTICS // statistics, 2**27 // bands)
+    sites = pixels if fits else sum(window.size for window in found.sample.windows)
+    # Labels must not depend on the budget, so too small a one is refused. Half of OVERHEAD is free for this.
+    if (need := sites * (SITE_BYTES + 16 * statistics + 8 * bands) - OVERHEAD // 2) > memory_budget(memory):
+        raise SegtoolError(f"sampling {sites:,} pixels needs {need // 2**20 + 1} MiB; raise --memory")
     return everything(scenes) if fits and not found.sample.complete else found.sample
 
 
@@ -134,7 +142,7 @@ class PixelSites:
         pilot = find_classes(found, settings).model
         self.features, self.levels = _sampler_features(pilot.features, found, settings), pilot.levels
         self.temper, self.spacing = _temper(pilot, found, settings), found.spacing
-        self.sample = sample = _sample_for(scenes, found, self.features.dimensions)
+        self.sample = sample = _sample_for(scenes, found, self.features.dimensions, settings.memory)
         self.sources, self.complete = sample.sources, sample.complete
 
         pieces = list(workers.local.map(partial(self._piece, pilot, settings), sample.patches))
@@ -157,7 +165,9 @@ class PixelSites:
         )
 
         sweeps = int(np.clip(SITE_SWEEPS // count, FEWEST_SWEEPS, MOST_SWEEPS))
-        self.schedule = schedule_from(settings, MOVES, sweeps, BUDGET * sweeps)
+        self.schedule = schedule_from(
+            settings, MOVES if sweeps > FEWEST_SWEEPS or starts_far(settings) else LARGE_MOVES, sweeps, BUDGET * sweeps
+        )
         self.used: dict[str, Any] = {"features": list(self.features.kinds), "beta": lattices[0].beta}
         self.used |= {"temper": self.temper, "penalty": penalty}
 

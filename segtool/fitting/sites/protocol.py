@@ -57,10 +57,15 @@ def prior_from(settings: Settings, hierarchical: bool, log_alpha: float, log_gam
     )
 
 
+def starts_far(settings: Settings) -> bool:
+    """Whether a chain begins far from the mode."""
+    return bool(settings.start) or settings.chains > 1
+
+
 def schedule_from(settings: Settings, moves: Moves, sweeps: int, budget: int) -> Schedule:
     """Keep at least `sweeps`, and run up to `budget` steps, unless the settings say otherwise."""
     moves = replace(moves, deltas=settings.delta or moves.deltas)
-    far = settings.start or settings.chains > 1  # from the mode, and a chain that is stuck passes its diagnostics too
+    far = starts_far(settings)  # then burn-in is long, since a chain that is stuck passes its diagnostics too
     if settings.sweeps:
         usual = budget // 2 if far else sweeps // 3
         return Schedule(moves, usual if settings.burn_in is None else settings.burn_in, settings.sweeps, 0, True)

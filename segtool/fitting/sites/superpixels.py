@@ -76,7 +76,8 @@ class SuperpixelSites:
         asked = tuple(settings.features or ())
         if asked in ((), ("pretrained",)):  # the network's cells are too coarse to stand alone
             asked = (natural_tone(found.bands), "texture", *asked)
-        features, self.alone = _features(found, places, asked), len(places) == 1 and groups is None
+        # One picture has nothing to share, so hdp treats it as dp-mrf does.
+        features, self.alone = _features(found, places, asked), len(places) == 1 and not settings.gamma
         if self.alone:
             self.codebook, picture = describe_alone(features, view_of(features, *places[0]), places[0], settings)
             # Here the network weighs only the edges, so the classes are described without it.
@@ -91,7 +92,7 @@ class SuperpixelSites:
         self.bounds, sizes = np.cumsum([0, *(len(p.sizes) for p in pictures)]), np.hstack([p.sizes for p in pictures])
         self.used = {"features": list(asked), "beta": self.codebook.beta, "superpixels": int(sizes.sum())} | estimated
         usual = log_alpha(tuning_for(features), settings) if self.alone else TOGETHER.log_alpha if groups else LOG_GAMMA
-        prior = prior_from(settings, groups is not None, usual, LOG_GAMMA, 1)
+        prior = prior_from(settings, groups is not None and not self.alone, usual, LOG_GAMMA, 1)
         self.posterior = Posterior(sites, self.codebook.family, prior)
         sweeps = int(np.clip(SITE_SWEEPS // len(sizes), FEWEST_SWEEPS, FEWEST_SWEEPS if self.alone else MOST_SWEEPS))
         self.schedule = schedule_from(settings, MOVES if self.alone else REGION_MOVES, sweeps, BUDGET)
