@@ -29,7 +29,7 @@ TOGETHER = Tuning({"tone": 0.6, "texture": 0.55}, 200.0, 0.15, 0.0, 0.4, {"tone"
 LOG_GAMMA = 1.5
 VOCABULARY_PICTURES = 24
 ALIKE, PAIRS = 0.1, 20_000  # about this share of random pairs of regions are taken to be of one class
-LEAST_DISPERSION = 0.02
+LEAST_DISPERSION = 0.06  # where one class fills most pairs, the quantile holds only its closest regions
 RESOLUTION = 13.0  # superpixels that a large region counts as, times the dispersion
 
 
