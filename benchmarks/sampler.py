@@ -1,5 +1,6 @@
 """The sampler's own claims."""
 
+import itertools
 import math
 import time
 
@@ -71,6 +72,10 @@ def sampler():
     plain = seconds(lambda: collapsed_sweep(image.astype(float), labels, sums), 3)
     show("a sweep, per pixel", ours / image.size * 1e9, " ns")
     show("times as fast as a plain collapsed sweep", plain / ours)
+    for i in range(101):
+        save(f"small{i:03}.tif", noisy(regions((64, 64), 3, 32, i), seed=i))
+    one, many = (segtool(f"dp-mrf -j 1 {' '.join(f'small{i:03}.tif' for i in range(n))}").seconds for n in (1, 101))
+    show("dp-mrf on a further 64 x 64 image", (many - one) * 10, " ms")
     save("a.tif", image)
     show(
         "dp-mrf's time on a megapixel over graph cuts'",
@@ -120,6 +125,15 @@ def mixing():
     level = level_from(sites.posterior, sites.likely_start(0)) - 2 * len(start)
     moves = {"Gibbs": (0,), "Swendsen-Wang": (1,), "default": sites.schedule.moves.deltas}
     race("a photograph's superpixels from random labels", sites.posterior, start, level, moves)
+
+
+def ends():
+    """The chain from one class and from many, under the default Potts weights and under one given weight."""
+    truths = [regions((192, 192), count, 48, seed) for count in (2, 3, 4, 5) for seed in range(2)]
+    for beta, start in itertools.product((None, 2), ("one", "many")):
+        reports = [api.dp_mrf(noisy(truth, 0.7), start=start, beta=beta).report for truth in truths]
+        mass = [report["k_posterior"].get(str(truth.max()), 0) for report, truth in zip(reports, truths, strict=True)]
+        show(f"mass on the true count from {start}, beta {beta or 'auto'}", np.mean(mass))
 
 
 def sharing():

@@ -10,7 +10,8 @@ from segtool.features.filters import wide_blur
 OWN_TONES, OWN_TEXTURE, WIDE_TEXTURE, WIDE_HUE, SHARPNESS, CLUTTER = 2.8, 1.6, 1.6, 0.4, 1.0, -0.5
 BASELINE = -3.8
 # The same for a network's features, on the log of a distance. Distances count partly against the image's usual one.
-OWN_EMBEDDING, WIDE_EMBEDDING, EMBEDDING_BASELINE = 0.9, 2.2, -0.9
+OWN_EMBEDDING, WIDE_EMBEDDING, EMBEDDING_BASELINE = 1.5, 1.2, -0.3
+BANDWIDTH, SHIFTS = 0.2, 4
 COMPONENTS, USUAL_DISTANCE, RELATIVE = 20, 0.25, 0.6
 
 
@@ -55,12 +56,23 @@ def boundary_odds(
     return odds + WIDE_TEXTURE * _chi_squared(*_sides(pairs, texture_words))
 
 
+def _toward_modes(points: np.ndarray) -> np.ndarray:
+    """Non-local means of (N, D) points: parts of one object draw together, wherever they lie."""
+    squares = (points**2).sum(axis=1)
+    apart = np.maximum(squares[:, None] + squares - 2 * points @ points.T, 0)
+    weights = np.exp(-apart / (BANDWIDTH * apart.mean() + 1e-6))
+    weights /= weights.sum(axis=1, keepdims=True)
+    for _ in range(SHIFTS):
+        points = weights @ points
+    return points
+
+
 def embedding_odds(pairs: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     """What a network's (superpixels, width) features add to the log-odds. They blur edges, but know objects."""
     points = vectors @ principal_axes(vectors.T)[:COMPONENTS].T
     first, second = (side[:, 1:] / side[:, :1] for side in _sides(pairs, np.insert(points, 0, 1, axis=1)))
-    odds = EMBEDDING_BASELINE
-    for weight, steps in ((OWN_EMBEDDING, points[pairs[0]] - points[pairs[1]]), (WIDE_EMBEDDING, first - second)):
+    odds, modes = EMBEDDING_BASELINE, _toward_modes(points)
+    for weight, steps in ((OWN_EMBEDDING, modes[pairs[0]] - modes[pairs[1]]), (WIDE_EMBEDDING, first - second)):
         logs = np.log(np.linalg.norm(steps, axis=1) + 0.02)
         odds += weight * (logs - RELATIVE * np.median(logs) - (1 - RELATIVE) * np.log(USUAL_DISTANCE))
     return np.asarray(odds)
