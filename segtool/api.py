@@ -85,7 +85,7 @@ def wavelet_em(image: Any, progress: Progress | None = None, **options: Any) -> 
     model, workers = _model(settings), _workers(settings, progress)
     scene = scene_of(image, settings, settings.mask, Expected.of(model))
     marks = None if settings.labels is None else marks_of(settings.labels, scene, settings)
-    given = {key: array for key in MAPS if (array := getattr(settings, key, None)) is not None}
+    given = {key: array for key in MAPS if (array := getattr(settings, key)) is not None}
     maps: dict[str, Any] = {key: partner_of(array, scene, MAPS[key]) for key, array in given.items()}
     result = collect(segment(scene, settings, workers, marks, model=model, **maps), workers, settings)
     result.report["notes"] = [*(marks.notes if marks else ()), *result.report["notes"]]

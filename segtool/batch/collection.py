@@ -20,6 +20,7 @@ from segtool.batch.pool import MOST_PROCESSES, processes
 from segtool.batch.run import blame, remote, saved_model
 from segtool.batch.store import Outcome, Run, covers, store
 from segtool.errors import SegtoolError, UsageError
+from segtool.fitting.flaws import Flaws
 from segtool.image.moments import Moments
 from segtool.io import endings, names
 from segtool.io.atomic import json_text, write_text
@@ -64,10 +65,15 @@ def _write(run: Run, mark: str, began: float, workers: Workers, item: tuple[Job,
     job, fitted = item
     try:
         image = job.open(run.settings)
+        image.scene.masks = fitted.scene.masks  # with any fill that the fit found
         workers = memory.for_labelling(workers, image, fitted, HDP, run.settings)
         return store(job, run, image, replace(fitted, scene=image.scene), lambda: mark, workers, began)
     except Exception as error:
         return blame(run.settings, job, error)
+
+
+def _without(mapping: dict[str, Any], *keys: str) -> dict[str, Any]:
+    return {key: value for key, value in mapping.items() if key not in keys}
 
 
 def _has_results(job: Job) -> bool:
@@ -143,9 +149,8 @@ class Collection:
             stamp = model_stamp(self.arguments, jobs, settings.save_model, mark)
             check_model_replaceable(settings.save_model, stamp, settings.overwrite)
             save_model(settings.save_model, fitted[0].model, stamp)
-        own = {key: value for key, value in details.items() if key != "traces"}
         items = [
-            (job, replace(each, details=own | {"group": self.group_of[job.base]}))
+            (job, replace(each, details=_without(each.details, "traces") | {"group": self.group_of[job.base]}))
             for job, each in zip(jobs, fitted, strict=True)
         ]
         self.summary.unlink(missing_ok=True)
@@ -188,7 +193,8 @@ class Collection:
             "seconds": round(seconds, 3),
             "classes": [each.described(int(moments.count[k]), moments.pick(k)) for k, each in enumerate(classes)],
             "groups": dict(sorted(groups.items())),
-            **details,
+            **_without(details, "notes", "misfit"),
+            "used": _without(details["used"], *Flaws.REPORTED),
             "settings": self.settings.as_dict(self.run.command),
             "stamp": joint_stamp(self.arguments, self.summary, mark)._asdict(),
         }

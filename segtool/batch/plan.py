@@ -24,8 +24,7 @@ from segtool.models.model import Model
 from segtool.settings import Settings
 
 DEFAULT_OUTPUT = Path("segtool-out")
-PARTNERS = {"labels": "label image", "scores": "score map", "mask": "mask"}
-PARTNERS |= {"priors": "atlas"} if hasattr(Settings, "priors") else {}
+PARTNERS = {"labels": "label image", "scores": "score map", "mask": "mask", "priors": "atlas"}
 
 
 @dataclass(frozen=True)

@@ -74,6 +74,12 @@ def spaced(points: np.ndarray) -> np.ndarray:
     return points[:, :: points.shape[1] // (30_000 if len(points) < 20 else 8000) | 1]
 
 
+def paired(points: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`spaced` points, with their own of N labels."""
+    step = slice(None, None, len(labels) // 8000 | 1)
+    return points[:, step], labels[step]
+
+
 def _planes(patch: Patch, bands: np.ndarray, offset: np.ndarray, scale: np.ndarray, limit: float) -> np.ndarray:
     values = patch.values if len(bands) == len(patch.values) else patch.values[bands]
     planes = np.empty(values.shape, np.float32)

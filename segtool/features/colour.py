@@ -1,5 +1,8 @@
 """CIE Lab from sRGB, and the strength of an image's edges."""
 
+from collections.abc import Callable
+from typing import Literal
+
 import numpy as np
 
 from segtool.features import filters
@@ -27,3 +30,13 @@ def edge_energy(planes: np.ndarray, sigma: float = 0.8) -> np.ndarray:
     """The squared gradient, summed over the first axis."""
     down, across = filters.gradients(filters.blur(planes, sigma))
     return (down * down + across * across).sum(axis=0)
+
+
+def detail_energy(planes: np.ndarray) -> np.ndarray:
+    """The squared difference from a slight blur, which a sharp step has and smooth noise lacks."""
+    detail = planes - filters.blur(planes, 0.8)
+    return (detail * detail).sum(axis=0)
+
+
+EdgeCue = Literal["none", "gradient", "detail"]
+EDGE_CUES: dict[EdgeCue, Callable[[np.ndarray], np.ndarray]] = {"gradient": edge_energy, "detail": detail_energy}

@@ -8,7 +8,7 @@ import numpy as np
 
 from segtool.features import filters
 from segtool.features.bands import Bands
-from segtool.features.colour import edge_energy
+from segtool.features.colour import EDGE_CUES, EdgeCue, edge_energy
 from segtool.features.feature import Feature, View
 from segtool.features.kinds.raw import Raw
 from segtool.features.kinds.texture import Texture
@@ -52,12 +52,12 @@ class Features:
     def tones(self, patch: Patch) -> np.ndarray:
         return _stacked([part.planes(View(self.bands, patch)) for part in self.parts.values() if not part.halo])
 
-    def observe(self, patch: Patch, edges: bool = False) -> Observed:
+    def observe(self, patch: Patch, cue: EdgeCue = "none") -> Observed:
         tones = self.tones(patch)
-        if not (self.halo or edges):
+        if not self.halo and cue == "none":
             return Observed(self._projected(tones), None)
         tones = filled(tones, patch.valid)
-        view = View(self.bands, patch, tones, edge_energy(tones) / np.float32(self.usual_edge))
+        view = View(self.bands, patch, tones, EDGE_CUES.get(cue, edge_energy)(tones) / np.float32(self.usual_edge))
         if isinstance(texture := self.parts.get("texture"), Texture) and self.reduction > 1:
             planes = [filters.blur(filters.halve(tones[:3]), 1.5), texture.planes(view, self.reduction)]
         else:

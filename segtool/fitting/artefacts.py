@@ -1,23 +1,21 @@
-"""What makes flat regions seem to have more classes than they do: soft edges, outliers and uneven light."""
+"""What makes an image seem to have more classes than it does: soft edges, and scattered pixels."""
 
 import itertools
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from segtool.fitting.grid import FitGrid
-from segtool.image.moments import Moments
-from segtool.image.sample import mosaic
+from segtool.image.neighbours import boundary, sides, unlike
+from segtool.models import soft_edges
 
 THIN = 0.2  # a class is thin if less than this share of it lies two pixels deep
 SCATTERED = 1.5  # and scattered if its pixels touch fewer than this many of their own; a line's touch two
 MOST_ARTEFACTS = 0.3  # of all pixels; thin classes that cover more are the subject, as tissues are
+SHARP = 0.45  # the width of blur that a sharp step shows, for being made of pixels
+WIDEST, MOSTLY = 6.0, 0.7
 REACH = 5  # how far from a blend the classes that it mixes may lie
 RING = [(y, x) for y in (-1, 0, 1) for x in (-1, 0, 1) if y or x]
 CROSS = [offset for step in (-2, -1, 1, 2) for offset in ((step, 0), (0, step))]
-SOFT: dict[str, Any] = {"pooling": 0.9, "floor": 0.5}
-SHADING = 0.2  # in units of the noise; a weaker field splits no class
 
 
 def _agreeing(labels: np.ndarray, offsets: list[tuple[int, int]]) -> np.ndarray:
@@ -29,17 +27,6 @@ def _agreeing(labels: np.ndarray, offsets: list[tuple[int, int]]) -> np.ndarray:
 
 def _deep(labels: np.ndarray) -> np.ndarray:
     return _agreeing(labels, CROSS) == len(CROSS)
-
-
-def softened(grid: FitGrid, labels: np.ndarray, classes: int) -> FitGrid:
-    """The grid, with a common covariance if its classes owe their spread to their rims.
-
-    With variances of their own, the class that took the most blended pixels would go on to take them all.
-    """
-    whole, inner = (grid.moments(part, classes) for part in (labels, np.where(_deep(labels), labels, classes)))
-    spread, inner_spread = (np.trace(m.covariance, axis1=1, axis2=2) @ inner.count for m in (whole, inner))
-    soft = spread > 1.5 * inner_spread + 1e-6 * labels.size
-    return replace(grid, style=grid.style._replace(**SOFT)) if soft else grid
 
 
 def _is_blend(labels: np.ndarray, k: int, means: np.ndarray, solid: np.ndarray, tolerance: float) -> bool:
@@ -72,18 +59,23 @@ def false_classes(grid: FitGrid, labels: np.ndarray, classes: int) -> np.ndarray
     return false & (moments.count[false].sum() < MOST_ARTEFACTS * moments.count.sum())
 
 
-def shading(grid: FitGrid, labels: np.ndarray, classes: int) -> np.ndarray | None:
-    """A quadratic field in y and x that is added to every class, if there is one worth removing."""
-    grids = [np.mgrid[window.slices[1:]][:, None].astype(np.float32) for window in grid.sample.windows]
-    y, x = mosaic(grids)
-    y, x = (2 * along / max(along.max(), 1) - 1 for along in (y, x))
-    terms, count = np.array([y, x, y * y, x * x, y * x]), 5
-    z, row, column = np.unravel_index(np.arange(0, labels.size, labels.size // 20_000 | 1), labels.shape)
-    points = np.concatenate([terms[:, 0, row, column], grid.planes[:, z, row, column]])
-    moments = Moments.of(points, labels[z, row, column], classes)
-    within = moments.scatter.sum(axis=0) / max(moments.count.sum(), 1)
-    slopes = np.linalg.solve(within[:count, :count] + 1e-3 * np.eye(count), within[:count, count:])
-    noise = np.trace(within[count:, count:] - slopes.T @ within[:count, count:])
-    if (slopes.T @ points[:count]).var(axis=1).sum() <= SHADING**2 * noise + 1e-4 or moments.count.sum() < 1000:
-        return None
-    return np.tensordot(slopes.T.astype(np.float32), terms, 1)
+def edge_blur(grid: FitGrid, labels: np.ndarray, means: np.ndarray) -> float:
+    """The width over which the steps between classes are spread, in full-size pixels; 0 for sharp ones."""
+    classes, steps = len(means), []
+    if classes < 3 or not grid.residuals.structure:
+        return 0.0
+    gradient = soft_edges.slopes(grid.planes, grid.valid)[1]
+    for axis, differ in list(unlike(labels))[1:]:
+        first, second = sides(labels, axis)
+        at = np.array(np.nonzero(differ & (first < classes) & (second < classes)))
+        at = at[:, :: at.shape[1] // 3000 + 1]
+        step = (means[second[*at]] - means[first[*at]]).T
+        steps.append(np.hypot(*(gradient[:, :, *at] * step).sum(axis=1)) / ((step * step).sum(axis=0) + 1e-12))
+    slopes = np.concatenate(steps)
+    if not slopes.size:
+        return 0.0
+    width = 1 / (soft_edges.PEAK * np.median(slopes) + 1e-9)
+    blur = float(np.sqrt(max(width**2 - soft_edges.STEADYING**2 - SHARP**2, 0))) * grid.reduction
+    # Classes that are mostly slope, as folded tissues are, have no edges to sharpen.
+    sloping = 2 * blur / grid.reduction * np.count_nonzero(boundary(labels) & grid.valid) / np.count_nonzero(grid.valid)
+    return blur if SHARP < blur < WIDEST and sloping < MOSTLY and grid.residuals.shading < 0.15 else 0.0

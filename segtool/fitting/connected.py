@@ -27,6 +27,7 @@ from segtool.wavelet.fast import FastSolver, Solution
 
 WORKING_PIXELS = 100_000
 ROUNDS = 3
+LEVELS = 3
 TEMPER = 0.18
 NEARNESS = 0.6  # weight of the log geodesic distance
 STRANGE = -3.5  # log-density for each band: a colour that no stroke shows is evidence for no class
@@ -79,7 +80,7 @@ def _detached(labels: np.ndarray, pins: np.ndarray, classes: int) -> np.ndarray:
 
 
 def _solved(evidence: np.ndarray, edges: np.ndarray, valid: np.ndarray, pins: np.ndarray) -> Solution:
-    solve = partial(FastSolver(3).solve, conductance=conductance(edges))
+    solve = partial(FastSolver(LEVELS).solve, conductance=conductance(edges))
     solution = solve(constrain(evidence, valid, pins))
     if (detached := _detached(solution.labels, pins, len(evidence))).any():
         evidence[filters.blur(detached.astype(np.float32), 1) > 0.05] -= 2 * STRONGEST_BESIDE_GEODESIC
@@ -133,6 +134,6 @@ def connect(
     mixtures, near, opinion = _grow_objects(
         scene, marks, features, len(classes), given and fixed, np.random.default_rng(seed)
     )
-    model = Model(features, mixtures, classes, TEMPER, 3, edge_cue="gradient", band_names=found.band_names)
+    model = Model(features, mixtures, classes, TEMPER, LEVELS, edge_cue="gradient", band_names=found.band_names)
     base = given or WaveletLabeller(model, None, TEMPER, marks=marks)
     return replace(base, terms=base.terms | {GEODESIC: near}, calibration=CALIBRATION, opinion=opinion)

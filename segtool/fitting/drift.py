@@ -1,12 +1,14 @@
 """An image beside those that a model was fitted on: reading it on its own scale, adapting to it, or refusing it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from segtool.errors import SegtoolError
 from segtool.features.bands import spaced, valid_only
+from segtool.image.classes import Class
 from segtool.image.correction import Correction
 from segtool.image.neighbours import sides
 from segtool.image.sample import Sample
@@ -43,7 +45,7 @@ class Profile(NamedTuple):
 
     @property
     def contrast(self) -> float:
-        return float(self.spread.sum() / max(self.noise.sum(), 1e-300))
+        return float(self.spread.sum() / max(self.noise.sum(), 1e-6 * self.spread.sum(), 1e-300))
 
 
 class Adaptation(NamedTuple):
@@ -58,8 +60,12 @@ def _matching(mean: np.ndarray, spread: np.ndarray, means: np.ndarray, spreads: 
     return Correction(None, gain, means.mean(axis=0) - gain * mean)
 
 
+def _scales(profiles: Sequence[Profile]) -> np.ndarray:
+    return np.array([(profile.mean, profile.spread) for profile in profiles]).swapaxes(0, 1)
+
+
 def common_scale(profiles: Sequence[Profile]) -> list[Correction]:
-    means, spreads = np.array([(profile.mean, profile.spread) for profile in profiles]).swapaxes(0, 1)
+    means, spreads = _scales(profiles)
     return [_matching(profile.mean, profile.spread, means, spreads) for profile in profiles]
 
 
@@ -72,20 +78,30 @@ def _histograms(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.nda
     return counts @ (blur / blur.sum(axis=1, keepdims=True)) / max(values.shape[-1], 1)
 
 
-def reference_of(
-    values: np.ndarray, members: np.ndarray, normalised: Sequence[Profile] = (), within: float = 1
-) -> Reference:
-    """From (bands, N) values and which of them each class holds, (K, N). `within` is a class's spread over a whole image's."""
-    count = len(values)
-    bands = np.unique(np.linspace(0, count - 1, 3).astype(int))
+def profiles_of(sample: Sample) -> list[Profile]:
+    """One for each scene that the sample shows."""
+    own = ([p for p, source in zip(sample.patches, sample.sources, strict=True) if source == each] for each in set(sample.sources))
+    return [Profile.of(part) for patches in own if not (part := replace(sample, patches=patches)).empty]
+
+
+def reference_of(values: np.ndarray, labels: np.ndarray, classes: list[Class], profiles: Sequence[Profile]) -> Reference:
+    """From (bands, N) values with their classes' places, and the profiles of the images that they come from."""
+    bands = np.unique(np.linspace(0, len(values) - 1, 3).astype(int))
     values = values[bands].astype(float)
     low, high = np.quantile(values, [0.001, 0.999], axis=1)
     margin = np.where(high > low, high - low, np.abs(high) + 1) / 4
     low, high = low - margin, high + margin
-    histograms = np.array([_histograms(values[:, own], low, high) for own in members])
-    means, spreads = (np.array([profile[i] for profile in normalised]).reshape(-1, count) for i in (1, 2))
-    contrast = np.array([within, 1]) * min((profile.contrast for profile in normalised), default=0)
+    histograms = np.array([_histograms(values[:, labels == k], low, high) for k in range(len(classes))])
+    means, spreads = _scales(profiles)
+    within = max(np.sqrt(np.diagonal(entry.covariance)).sum() for entry in classes) / (spreads.mean(axis=0).sum() or 1)
+    contrast = np.array([within, 1]) * min(profile.contrast for profile in profiles)
     return Reference(bands, low, high, histograms, means, spreads, contrast)
+
+
+def normalising(reference: Reference, profiles: Sequence[Profile]) -> Reference:
+    """For a model that was fitted with each of these images on the `common_scale`."""
+    means, spreads = _scales(profiles)
+    return replace(reference, means=means, spreads=spreads, normalises=True)
 
 
 def _misfits(reference: Reference, values: np.ndarray, gains: np.ndarray) -> np.ndarray:
@@ -100,7 +116,7 @@ def _misfits(reference: Reference, values: np.ndarray, gains: np.ndarray) -> np.
     return np.maximum(1 - np.sqrt(seen * (shares @ classes)).sum(axis=1) / len(values), 0)
 
 
-def _class_spreads(model: Model) -> np.ndarray:
+def class_spreads(model: Model) -> np.ndarray:
     return np.sqrt(
         [
             np.diagonal(entry.covariance) if entry.mean else np.zeros(model.features.bands.count)
@@ -116,13 +132,13 @@ def _on_its_own_scale(profile: Profile, model: Model, reference: Reference) -> C
         _matching(*pair, reference.means, reference.spreads)
         for pair in zip(reference.means, reference.spreads, strict=True)
     ]
-    means, spreads = np.array([entry.mean for entry in model.classes]), _class_spreads(model) + 1e-300
+    means, spreads = np.array([entry.mean for entry in model.classes]), class_spreads(model) + 1e-300
     seen = np.array([lens.gain * profile.mean + lens.offset for lens in lenses])
     apart = np.sqrt((((seen[:, None] - means) / (reference.spreads.mean(axis=0) + 1e-300)) ** 2).mean(axis=2))
     image, k = np.unravel_index(apart.argmin(), apart.shape)
     spread = lenses[image].gain * profile.spread
     # Either sign will do: too little contrast for several classes, or the level and the spread of one.
-    single, whole = np.log(np.minimum(reference.contrast, reference.contrast[1] * np.array([0.5, 1])) + 1e-9)
+    single, whole = np.log(np.minimum(reference.contrast + 1e-9, (reference.contrast[1] + 1e-9) * np.array([0.5, 1])))
     contrast = (np.log(profile.contrast + 1e-9) - single) / (whole - single)
     unlike = max(spread.sum() / spreads[k].sum(), np.abs(seen[image] - means[k]).sum() / (2 * spreads[k].sum()))
     fills = spread.sum() / reference.spreads.mean(axis=0).sum()
@@ -140,7 +156,7 @@ def _refuse_other_units(profile: Profile, model: Model, misfit: float) -> None:
     bands = model.features.bands
     low, high = bands.low[:, None], bands.high[:, None]
     beyond = ((profile.values < 2 * low - high) | (profile.values > 2 * high - low))[bands.used].any(axis=0).mean()
-    faint = 0 < profile.spread.sum() < FAINTEST * _class_spreads(model).sum(axis=1).min()
+    faint = 0 < profile.spread.sum() < FAINTEST * class_spreads(model).sum(axis=1).min()
     if (beyond > 0.9 and not bands.flat) or (faint and misfit > 0.5):
         raise SegtoolError(
             f"its values run from {profile.values.min():g} to {profile.values.max():g}, and the model was fitted on "
@@ -148,23 +164,25 @@ def _refuse_other_units(profile: Profile, model: Model, misfit: float) -> None:
         )
 
 
-def adapt(profile: Profile, model: Model, rescale: bool = True) -> Adaptation:
-    """How `model` should read this image. Without `rescale`, a model in absolute units keeps to them."""
+def adapt(profile: Profile, model: Model, normalise: str | None = None) -> Adaptation:
+    """How `model` should read this image. `normalise` is the setting."""
     reference, values = model.reference, profile.values
     if reference is None:
+        if normalise == "image":
+            raise SegtoolError("this model does not know its images' scale; train it again, or drop --normalise")
         _refuse_other_units(profile, model, 1.0)
         return Adaptation(Correction())
-    if reference.normalises:
+    if normalise == "image" or (reference.normalises and not normalise):
         correction = _on_its_own_scale(profile, model, reference)
         values = values * correction.gain[:, None] + correction.offset[:, None]
         return Adaptation(correction, float(_misfits(reference, values, np.ones(1))[0]))
     misfit = float(_misfits(reference, values, np.ones(1))[0])
-    if misfit > UNLIKE and rescale:
+    if misfit > UNLIKE and not normalise:
         gains = GAINS[_misfits(reference, values, GAINS).argmin()] * 2 ** np.linspace(-1 / 8, 1 / 8, 17)
         misfits = _misfits(reference, values, gains)
         gain, least = gains[misfits.argmin()], float(misfits.min())
         # Some gain takes an image of one level to any class, so only one that shows several can vouch for its gain.
-        several = gain * profile.spread.sum() > 1.5 * np.median(_class_spreads(model).sum(axis=1))
+        several = gain * profile.spread.sum() > 1.5 * np.median(class_spreads(model).sum(axis=1))
         if least < min(misfit / 5, UNLIKE / 2) and several:
             note = f"its values are about {1 / gain:.3g} times those that the model was fitted on, and were rescaled"
             return Adaptation(Correction(None, np.full(len(values), gain), np.zeros(len(values))), least, note)

@@ -13,7 +13,7 @@ from segtool.image.classes import Class
 from segtool.image.marks import Marks
 from segtool.image.pieces import pieces
 from segtool.image.scene import Scene
-from segtool.image.tiles import Window
+from segtool.image.tiles import Window, plan_blocks
 from segtool.runtime.workers import Workers
 
 EXAMPLES = 40_000
@@ -58,11 +58,12 @@ class Labelled(NamedTuple):
     pixels: int  # in those blocks
 
 
-def locate(scenes: Sequence[Scene], marks: Sequence[Marks], classes: list[Class]) -> Labelled:
+def locate(scenes: Sequence[Scene], marks: Sequence[Marks], classes: list[Class], features: Features) -> Labelled:
     counts, blocks, count = np.zeros(len(classes) + 1, np.int64), list[list[Window]](), len(classes)
+    dimensions = features.dimensions
     for scene, labels in zip(scenes, marks, strict=True):
         blocks.append([])
-        for block in scene.blocks():
+        for block in scene.blocks(plan_blocks(scene.extent, scene.bands, count, dimensions, features.halo).shape):
             if (pins := labels.read(block)).min() < count:
                 counts += np.bincount(pins[scene.read(block).valid], minlength=count + 1)
                 blocks[-1].append(block)
@@ -100,7 +101,7 @@ def _from_block(
     (number, block), counts = task, where.counts
     outer = block.grown(features.halo, scene.extent)
     patch, inner = scene.read(outer), block.within(outer).slices
-    planes, edges = features.observe(patch, edges=True)
+    planes, edges = features.observe(patch, "gradient")
     assert edges is not None
     planes, edges = filters.enlarge(planes, features.reduction, outer.shape[1:])[:, *inner], edges[inner]
     values, valid = patch.values[:, *inner], patch.valid[inner]

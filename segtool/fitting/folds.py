@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segtool.fitting.examples import Examples, image_of
+
 FOLDS = 3
 NEVER = -1  # the fold of a class that only one group shows: it is always learned, and cannot be judged
 
@@ -28,14 +30,22 @@ class Folds(NamedTuple):
         return self.judged.sum() >= 2
 
 
-def deal(left_out: str, groups: np.ndarray, strokes: np.ndarray, labels: np.ndarray, classes: int) -> Folds:
+def _deal(left_out: str, groups: np.ndarray, examples: Examples, classes: int) -> Folds:
     """Deal each example's group to a fold, largest first, so that every class is spread over the folds."""
     names, group = np.unique(groups, return_inverse=True)
-    shares = np.bincount(group * classes + labels, minlength=len(names) * classes).reshape(-1, classes)
+    shares = np.bincount(group * classes + examples.labels, minlength=len(names) * classes).reshape(-1, classes)
     shares = shares / np.maximum(shares.sum(axis=0), 1)
     load, fold = np.zeros((min(FOLDS, len(names)), classes)), np.zeros(len(names), int)
     for each in np.argsort(-shares.sum(axis=1), kind="stable"):
         fold[each] = (load @ (shares[each] + 1e-9)).argmin()
         load[fold[each]] += shares[each]
-    distinct, first = np.unique(strokes, return_index=True)
+    distinct, first = np.unique(examples.strokes, return_index=True)
     return Folds(left_out, distinct, fold[group[first]], (load > 0).sum(axis=0) > 1)
+
+
+def by_stroke(examples: Examples, classes: int) -> Folds:
+    return _deal("strokes", examples.strokes, examples, classes)
+
+
+def by_image(examples: Examples, classes: int) -> Folds:
+    return _deal("images", image_of(examples.strokes), examples, classes)

@@ -3,43 +3,44 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from segtool.errors import SegtoolError
 from segtool.features.extract import Features, natural_tone
 from segtool.fitting import drift
-from segtool.fitting.examples import Examples, Labelled, gather, image_of, locate
+from segtool.fitting.examples import Examples, gather, locate
+from segtool.fitting.explanation import Explanation, with_light
 from segtool.fitting.fit import Fit
-from segtool.fitting.folds import FOLDS, Folds, deal
+from segtool.fitting.flaws import Flaws
+from segtool.fitting.folds import FOLDS, Folds, by_image, by_stroke
+from segtool.fitting.learning import grow_classes
 from segtool.fitting.scaling import fit_features
 from segtool.fitting.selection import Candidate, Kinds, Learner, choose_members
-from segtool.fitting.survey import Survey
-from segtool.fitting.validation import LADDER, USUAL, Validation, class_shares, held_out, validate
+from segtool.fitting.survey import Survey, survey
+from segtool.fitting.trial import Trial, try_candidate
+from segtool.fitting.units import Reading, best_reading
+from segtool.fitting.validation import LADDER, USUAL, Validation
 from segtool.image.classes import Class, remember
-from segtool.image.marks import Marks
+from segtool.image.marks import Marks, learn_classes
 from segtool.image.moments import Moments
-from segtool.image.sample import lattice
 from segtool.image.scene import Scene
 from segtool.models.calibration import Calibration
 from segtool.models.class_model import ClassModel
 from segtool.models.model import Model
+from segtool.models.reference import Reference
 from segtool.runtime.workers import Workers
 from segtool.settings import Settings
 
 SURROUNDINGS = ("detail", "context")  # the kinds of feature that are tried beside the tones
 COMPONENTS = 20  # of many bands
-TREES, VALIDATION_TREES, VALIDATION_EXAMPLES = 24, 12, 15_000
-TIE = 0.95  # the plainer of two choices stands unless the other's score is below this share of its own
-DENSE_SHARE = 0.5  # labels that cover this much tell the classes' real shares
+CLASSIFIERS = ("forest", "logistic")
+MOST_FOREST_CLASSES = 100  # its table of votes grows with their square
+CLEARLY = 0.8  # strokes keep to the plain middles of their classes, so Gaussians must score this far below a forest
+FLAT = 0.02  # a misfit that noise alone would not reach
 FAITHFUL = 0.95  # with nothing to leave out, Gaussians stand if they give back this much of each class's labels
 UNVALIDATED = LADDER[USUAL], Calibration(0.6, 1.25)
-
-
-class Trial(NamedTuple):
-    candidate: Candidate
-    likelihood: ClassModel
-    validation: Validation
 
 
 def _options(features: Features, settings: Settings) -> list[Kinds]:
@@ -55,129 +56,137 @@ def _plane_kinds(features: Features) -> np.ndarray:
     return np.repeat(["", *others], [tones, *others.values()])
 
 
-def _folds(examples: Examples, classes: int) -> tuple[Folds, Folds]:
-    """By stroke, and by image. Images tell more of how a model travels, where there are several."""
-    own = examples.strokes, examples.labels, classes
-    return deal("strokes", examples.strokes, *own), deal("images", image_of(examples.strokes), *own)
+def labelled_classes(marks: Sequence[Marks], settings: Settings, ask: bool = False) -> list[Class]:
+    classes = learn_classes(marks, settings.unlabelled, ask)
+    if settings.classes not in (None, len(classes)):
+        raise SegtoolError(f"the labels mark {len(classes)} classes but -k asks for {settings.classes}; drop -k")
+    return classes
 
 
-def _in_best_units(
-    scenes: Sequence[Scene],
+def _reference(likelihood: ClassModel, reading: Reading, columns: np.ndarray, classes: list[Class], found: Survey) -> Reference:
+    examples = reading.examples
+    labels = np.r_[examples.labels, likelihood.log_likelihood(examples.unlabelled[columns]).argmax(axis=0)]
+    values = np.concatenate([examples.values, examples.unlabelled_values], axis=1)
+    reference = drift.reference_of(values, labels, classes, reading.profiles or drift.profiles_of(found.sample))
+    return drift.normalising(reference, reading.profiles) if reading.profiles else reference
+
+
+def _validation_folds(strokes: Folds, images: Folds) -> Folds | None:
+    """Leaving out one of two images would halve the examples, and judge a far worse model than the one delivered."""
+    if images.usable and images.size >= FOLDS and (images.judged >= strokes.judged).all():
+        return images
+    return strokes if strokes.usable else None
+
+
+def _judgement(validation: Validation, classes: list[Class], folds: Folds | None) -> dict[str, Any]:
+    if not folds:
+        return {"notes": ["too few strokes to leave any out, so the model is a plain one; paint each class twice"]}
+    unjudged = ", ".join(entry.name for entry, judged in zip(classes, folds.judged, strict=True) if not judged)
+    notes = [f"too few strokes to judge {unjudged}; paint each in two places"] if unjudged else []
+    return {"validation": validation.described(classes, folds), "notes": notes}
+
+
+def _features(found: Survey, settings: Settings, classes: int) -> Features:
+    kinds, tone = tuple(settings.features or ()), "log" if found.noise.speckled else natural_tone(found.bands)
+    if classes > MOST_FOREST_CLASSES and settings.class_model == "forest":
+        raise SegtoolError(f"a forest serves at most {MOST_FOREST_CLASSES} classes; drop --class-model")
+    if kinds in ((), ("pretrained",)):  # the network joins the candidates, and never replaces them
+        around = _flexible_model(settings, classes) in CLASSIFIERS
+        kinds = (tone, *SURROUNDINGS * around, *kinds)
+    return fit_features(found, kinds, COMPONENTS, edges=True)
+
+
+def _flexible_model(settings: Settings, classes: int) -> str:
+    return settings.class_model or ("forest" if classes <= MOST_FOREST_CLASSES else "gaussian")
+
+
+def _plain_is_better(plain: Validation, flexible: Validation, folds: Folds | None) -> bool:
+    if folds:
+        return plain.brier <= CLEARLY * flexible.brier + 0.003
+    return bool((np.diag(plain.confusion) >= FAITHFUL * plain.confusion.sum(axis=1)).all())
+
+
+def _has_steps(fit: Fit) -> bool:
+    """Correlated residuals are noise if the classes part at sharp steps. Otherwise they may be the picture's texture."""
+    return fit.residuals.structure < 0.2 or fit.model.edge_cue == "detail"
+
+
+def _flat_classes(
+    reading: Reading,
     marks: Sequence[Marks],
     features: Features,
-    where: Labelled,
-    learner: Learner,
+    taught: Moments,
+    classes: list[Class],
     settings: Settings,
-) -> tuple[Examples, list[drift.Profile]]:
-    """The examples, and each image's profile if they are best read each on its own scale."""
+    workers: Workers,
+) -> Explanation | None:
+    """Gaussians grown over the unlabelled pixels too, if they leave only noise. No classifier does better then."""
 
-    def examples_of(read: Sequence[Scene]) -> Examples:
-        return gather(read, marks, features, where, settings.seed, learner.workers)
+    def explain(flaws: list[Flaws]) -> Explanation:
+        found = survey([each.corrected for each in flaws], settings, workers)
+        pins = [marks[i].read(window) for i, window in zip(found.sample.sources, found.sample.windows, strict=True)]
+        return Explanation(grow_classes(found, features, taught, pins, classes, settings), flaws, found)
 
-    absolute = None if settings.normalise == "image" else examples_of(scenes)
-    if absolute and (settings.normalise == "none" or not _folds(absolute, learner.classes)[1].usable):
-        return absolute, []
-    profiles = [drift.Profile.of(lattice(scene, 2**16)) for scene in scenes]
-    scales = drift.common_scale(profiles)
-    own = examples_of(
-        [replace(s, correction=replace(c, light=s.correction.light)) for s, c in zip(scenes, scales, strict=True)]
-    )
-    if absolute:
-        folds, options = _folds(absolute, learner.classes)[1], _options(features, settings)
-        plain, normalised = (
-            choose_members(learner, settings.class_model or "forest", options, e, folds)[1] for e in (absolute, own)
+    if reading.profiles:
+        state = explain(reading.flaws)
+    else:
+        state = with_light(
+            explain([replace(each, light=None) for each in reading.flaws]), explain, settings.light or "auto"
         )
-        if normalised >= TIE * plain:
-            return absolute, []
-    return own, profiles
-
-
-def _try(
-    learner: Learner,
-    candidate: Candidate,
-    examples: Examples,
-    folds: Folds | None,
-    where: Labelled,
-    spacing: tuple[float, ...],
-) -> Trial:
-    columns = learner.columns(candidate.kinds)
-    # Few examples give shallow, erratic trees, so more are both cheap and needed.
-    trees = int(np.clip(TREES * np.sqrt(4000 / len(examples.labels)), TREES, 4 * TREES))
-    likelihood = learner.fit(candidate, examples.points[columns], examples.labels, trees)
-    models = (
-        learner.without_each_fold(candidate, examples, folds, trees // 2, VALIDATION_EXAMPLES)
-        if folds
-        else [likelihood]
-    )
-    held = held_out(models, examples.tiles, columns, folds)
-    dense = where.counts if where.counts.sum() > DENSE_SHARE * where.pixels else None
-    shares = class_shares(held, likelihood.log_likelihood(examples.unlabelled[columns]), dense)
-    return Trial(candidate, likelihood, validate(held, *shares, spacing, learner.workers))
+    return state if state.fit.details["misfit"] < FLAT else None
 
 
 def learn_from_labels(
-    scenes: Sequence[Scene],
-    marks: Sequence[Marks],
-    classes: list[Class],
-    found: Survey,
-    settings: Settings,
-    workers: Workers,
-) -> Fit:
-    kinds = tuple(settings.features or ())
-    if kinds in ((), ("pretrained",)):  # the network joins the candidates, and never replaces them
-        kinds = (natural_tone(found.bands), *SURROUNDINGS, *kinds)
-    features, where = fit_features(found, kinds, COMPONENTS, edges=True), locate(scenes, marks, classes)
-    learner = Learner(_plane_kinds(features), len(classes), settings.seed, workers.local)
-    examples, profiles = _in_best_units(scenes, marks, features, where, learner, settings)
-    remember(classes, Moments.of(examples.values, examples.labels, len(classes)))
-
-    options, flexible = _options(features, settings), settings.class_model or "forest"
-    by_stroke, by_image = _folds(examples, len(classes))
-    folds = (
-        by_image
-        if by_image.usable and by_image.size >= FOLDS and (by_image.judged >= by_stroke.judged).all()
-        else by_stroke
-        if by_stroke.usable
-        else None
+    scenes: Sequence[Scene], marks: Sequence[Marks], classes: list[Class], settings: Settings, workers: Workers
+) -> tuple[Fit, list[Flaws]]:
+    count, light = len(classes), settings.light or "auto"
+    flaws = [
+        Flaws.of(scene, None, own, count).guessed(light).released() for scene, own in zip(scenes, marks, strict=True)
+    ]
+    found = survey([each.corrected for each in flaws], replace(settings, look="regions"), workers)
+    features, flexible = _features(found, settings, count), _flexible_model(settings, count)
+    where, options = locate(scenes, marks, classes, features), _options(features, settings)
+    learner = Learner(_plane_kinds(features), count, settings.seed, workers.local)
+    reading = best_reading(
+        flaws,
+        lambda read: gather([each.corrected for each in read], marks, features, where, settings.seed, workers),
+        lambda examples, folds: choose_members(learner, flexible, options, examples, folds)[1],
+        count,
+        settings,
     )
+    examples, strokes = reading.examples, by_stroke(reading.examples, count)
+    remember(classes, Moments.of(examples.values, examples.labels, count))
+
+    folds = _validation_folds(strokes, by_image(examples, count))
+    candidate = Candidate(flexible, options if flexible == "forest" else options[:1])
     if folds and len(options) > 1:
-        candidate = choose_members(learner, flexible, options, examples, by_stroke)[0]
-    else:
-        candidate = Candidate(flexible, options if flexible == "forest" else options[:1])
-    trial = _try(learner, candidate, examples, folds, where, found.spacing)
-    if not settings.class_model:
-        plain = _try(learner, Candidate("gaussian", options[:1]), examples, folds, where, found.spacing)
-        confusion = plain.validation.confusion
-        faithful = (np.diag(confusion) >= FAITHFUL * confusion.sum(axis=1)).all()
-        if (0.8 * trial.validation.brier + 0.003 >= plain.validation.brier) if folds else faithful:
-            trial = plain
+        candidate = choose_members(learner, flexible, options, examples, strokes)[0]
+    trial, flat = try_candidate(learner, candidate, examples, folds, where, found.spacing), None
+    if settings.class_model in (None, "gaussian"):
+        gaussians = Candidate("gaussian", options[:1])
+        plain = (
+            trial
+            if flexible == "gaussian"
+            else try_candidate(learner, gaussians, examples, folds, where, found.spacing)
+        )
+        better = plain is trial or _plain_is_better(plain.validation, trial.validation, folds)
+        near = plain.validation.brier <= 2 * trial.validation.brier + 0.1 or not folds
+        if better or (near and found.noise.stationary):
+            taught = Moments.of(examples.points[learner.columns(options[0])], examples.labels, count)
+            flat = _flat_classes(reading, marks, features.only(options[0]), taught, classes, settings, workers)
+        flat = flat if flat and (better or _has_steps(flat.fit)) else None
+        trial = plain if better or flat else trial
 
     candidate, likelihood, validation = trial
-    columns = learner.columns(candidate.kinds)
     smoothing, calibration = (validation.smoothing, validation.calibration) if folds else UNVALIDATED
     model = Model(features.only(candidate.kinds), likelihood, classes, *smoothing, validation.log_shares, calibration)
-    labels = np.r_[examples.labels, likelihood.log_likelihood(examples.unlabelled[columns]).argmax(axis=0)]
-    within = np.sqrt([np.diagonal(entry.covariance) for entry in classes]).sum(axis=1).max()
-    values = np.concatenate([examples.values, examples.unlabelled_values], axis=1)
-    whole = np.mean([profile.spread.sum() for profile in profiles] or [1])
-    model.reference = drift.reference_of(
-        values, labels == np.arange(len(classes))[:, None], profiles, within / max(whole, 1e-300)
-    )
+    model, details, *_ = flat.fit if flat else Fit(model, {})
+    model.reference = _reference(likelihood, reading, learner.columns(candidate.kinds), classes, found)
     model.band_names = found.band_names
-    details: dict[str, Any] = {"mode": "semi-supervised", "class_model": candidate.class_model, "notes": []}
-    details["features"] = list(model.features.kinds)
-    details["used"] = {
-        "blend": ["+".join(member) or "pixel" for member in candidate.members],
-        "normalise": "image" if profiles else "none",
-        "temper": model.temper,
-        "levels": model.levels,
-    }
-    if folds:
-        details["validation"] = validation.described(classes, folds)
-        if unjudged := [entry.name for entry, judged in zip(classes, folds.judged, strict=True) if not judged]:
-            details["notes"].append(f"too few strokes to judge {', '.join(unjudged)}; paint each in two places")
-    else:
-        details["notes"].append(
-            "too few strokes to leave any out, so the model is a plain one; paint each class in two places"
-        )
-    return Fit(model, details)
+    model.light = light if flat or settings.light or any(each.light for each in reading.flaws) else "none"
+    details |= {"mode": "semi-supervised", "class_model": candidate.class_model} | _judgement(
+        validation, classes, folds
+    )
+    if len(candidate.members) > 1:
+        details["used"] = {"blend": ["+".join(member) or "pixel" for member in candidate.members]}
+    return Fit(model, details), (flat or reading).flaws

@@ -1,58 +1,23 @@
-"""The grid on which class models are fitted, and how far each kind of image's features can be trusted."""
+"""The grid on which class models are fitted."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from segtool.features import filters
 from segtool.features.bands import spaced, valid_only
 from segtool.features.extract import Features
-from segtool.fitting import look
-from segtool.fitting.survey import Survey
+from segtool.fitting.residuals import Quiet, Residuals, measure
 from segtool.image.moments import Moments
 from segtool.image.sample import Sample, mosaic
 from segtool.models.class_model import ClassModel
-from segtool.models.evidence import CLASS_MODEL, constrain, total
+from segtool.models.evidence import ATLAS, CLASS_MODEL, constrain, total
 from segtool.models.gaussian import Gaussians
-from segtool.models.model import log_likelihoods
+from segtool.models.model import Smoothing, log_likelihoods
 from segtool.wavelet.fast import FastSolver, closeness
 
 ROUNDS = 12
-GRAIN_POWER = 0.7
-
-
-class Style(NamedTuple):
-    temper: float
-    pooling: float  # see Gaussians.from_moments
-    levels: int = 2
-    potts: float = 1.0  # what a pixel of boundary is worth when classes merge
-    floor: float = 0.0  # share of the pooled covariance added to each class when classes merge
-    observations: float = np.inf  # independent observations that a whole image is worth
-    settled: float = 0.002  # share of labels that may still change when the fit stops
-    grain: float = 1.0  # pixels for each independent observation
-    flat: bool = False  # a class is one level under noise
-    strays: bool = False  # some pixels, rims or outliers, fit no class and should get none of their own
-    graded: bool = False  # classes shade into one another, with no step between them
-
-
-STYLES = {
-    look.REGIONS: Style(1.0, 0.0, potts=0.6, settled=0.0005, flat=True),
-    look.OBJECTS: Style(0.5, 1.0, floor=0.3, observations=25, graded=True),
-    look.NATURAL: Style(0.2, 0.5, levels=3, potts=3.0, floor=0.1, observations=250, settled=0.01),
-    # Tissues are thin and folded, and blend into one another; a common covariance puts each boundary halfway.
-    "scan": Style(1.0, 1.0, floor=0.03, observations=60, settled=0.01, graded=True),
-    "texture": Style(0.035, 0.5, levels=4, potts=20.0, floor=0.3, observations=500, settled=0.01),
-}
-
-
-def style_of(found: Survey, features: Features) -> Style:
-    if "texture" in features.kinds:
-        return STYLES["texture"]
-    if found.kind == look.NATURAL and not found.photograph:
-        return STYLES["scan"]
-    style, repeats = STYLES[found.kind], found.grain**GRAIN_POWER
-    return style._replace(temper=style.temper / repeats, potts=style.potts * repeats, grain=found.grain)
+SETTLED = 0.0005  # the share of labels that may still change when a fit stops, for each pixel of the noise's width
 
 
 def _picked(array: np.ndarray, step: int, phase: tuple[int, ...]) -> np.ndarray:
@@ -67,41 +32,39 @@ def _picked(array: np.ndarray, step: int, phase: tuple[int, ...]) -> np.ndarray:
 
 @dataclass
 class FitGrid:
-    """A sample's features on one grid, possibly reduced, and the solver for that grid."""
+    """A sample's features as one mosaic, possibly reduced. Its residuals and smoothing are in its own pixels."""
 
     sample: Sample
     planes: np.ndarray
     valid: np.ndarray
     inside: np.ndarray  # 0 between the windows
-    reduction: int
-    phase: tuple[int, ...]
-    style: Style
-    solver: FastSolver
+    spacing: tuple[float, ...]
+    reduction: int = 1
+    phase: tuple[int, ...] = (0, 0)
+    quiet: Quiet = field(default_factory=Quiet)
+    residuals: Residuals = field(default_factory=Residuals)
+    base: Smoothing = field(default_factory=Smoothing)  # for independent noise
+    atlas: np.ndarray | None = None
 
     @classmethod
-    def of(cls, found: Survey, features: Features) -> "FitGrid":
-        sample, style = found.sample, style_of(found, features)
-        large = min(min(window.shape[1:]) for window in sample.windows) >= 128
-        reduction = max(features.reduction, 2 if style.levels > 2 and large else 1)
+    def of(cls, sample: Sample, features: Features, spacing: tuple[float, ...], reduction: int = 1) -> "FitGrid":
+        reduction = max(features.reduction, reduction)
         # Where every other row or column is left out, the usual choice of pixels would hold nothing.
         held = {
             at: sum(_picked(p.valid, reduction, at).sum() for p in sample.patches)
             for at in np.ndindex(reduction, reduction)
         }
         phase = next(at for at, count in held.items() if 2 * count >= max(held.values()))
-        if features.kinds == ("raw",) and reduction == 1:
-            planes = found.planes
-        else:
-            parts = [features.observe(patch).planes for patch in sample.patches]
-            planes = mosaic([p if features.reduction > 1 else _picked(p, reduction, phase) for p in parts])
+        parts = [features.observe(patch).planes for patch in sample.patches]
+        planes = mosaic([part if features.reduction > 1 else _picked(part, reduction, phase) for part in parts])
         valid = [_picked(patch.valid, reduction, phase) for patch in sample.patches]
-        solver = FastSolver(style.levels - reduction // 2, spacing=(found.spacing[0] / reduction, *found.spacing[1:]))
         inside = mosaic([np.ones(part.shape, np.float32) for part in valid])
-        return cls(sample, np.ascontiguousarray(planes), mosaic(valid), inside, reduction, phase, style, solver)
+        spacing = (spacing[0] / reduction, *spacing[1:])
+        return cls(sample, np.ascontiguousarray(planes), mosaic(valid), inside, spacing, reduction, phase)
 
     @property
     def closeness(self) -> np.ndarray:
-        return closeness(self.valid.shape, self.solver.spacing)
+        return closeness(self.valid.shape, self.spacing)
 
     def on_grid(self, parts: list[np.ndarray]) -> np.ndarray:
         """From one full-size array for each of the sample's windows."""
@@ -124,19 +87,41 @@ class FitGrid:
         """Labels on the grid, with `classes` where a pixel is left out."""
         return np.where(self.valid, labels.reshape(self.valid.shape), classes).astype(np.uint16)
 
+    def with_noise(self, quiet: Quiet) -> "FitGrid":
+        """Before there are labels, the quiet parts speak for all."""
+        return replace(self, quiet=quiet, residuals=Residuals(quiet.grain**quiet.noisiness, area=quiet.grain))
+
+    def measured(self, labels: np.ndarray, classes: int) -> "FitGrid":
+        return replace(self, residuals=measure(self.planes, labels, self.moments(labels, classes), self.quiet))
+
+    @property
+    def smoothing(self) -> Smoothing:
+        residuals, base = self.residuals, self.base
+        if base.reduction > 1:
+            return base._replace(temper=base.temper * residuals.temper)
+        return base._replace(temper=base.temper * residuals.temper, levels=base.levels - 2 + residuals.levels)
+
+    def evidence(self, likelihood: ClassModel, temper: float = 1.0) -> np.ndarray:
+        terms = {CLASS_MODEL: log_likelihoods(likelihood, self.planes)} | (
+            {} if self.atlas is None else {ATLAS: self.atlas}
+        )
+        return constrain(total(terms, temper), self.valid)
+
     def label(self, likelihood: ClassModel, pins: np.ndarray | None = None) -> np.ndarray:
-        temper = self.style.temper * self.reduction  # halving the grid quarters an area and halves a boundary
-        evidence = constrain(total({CLASS_MODEL: log_likelihoods(likelihood, self.planes)}, temper), self.valid, pins)
-        return self.masked(self.solver.solve(evidence, self.inside, probabilities=False).labels, len(evidence))
+        temper, levels, reduction, _ = self.smoothing
+        evidence = constrain(self.evidence(likelihood, temper), self.valid, pins)
+        solution = FastSolver(levels, 1.0, self.spacing, reduction).solve(evidence, self.inside, probabilities=False)
+        return self.masked(solution.labels, len(evidence))
 
     def gaussians(self, labels: np.ndarray, classes: int) -> Gaussians:
-        return Gaussians.from_moments(self.moments(labels, classes), self.style.pooling)
+        return Gaussians.from_moments(self.moments(labels, classes), self.residuals.pooling)
 
     def refine(self, labels: np.ndarray, classes: int, pins: np.ndarray | None = None) -> tuple[np.ndarray, bool]:
         """Alternate class models and labels. Returns the labels, and whether they settled."""
+        enough = SETTLED * np.sqrt(self.residuals.area) * self.base.reduction**2 * np.count_nonzero(self.valid)
         for _ in range(ROUNDS):
             before, labels = labels, self.label(self.gaussians(labels, classes), pins)
-            if np.count_nonzero(labels != before) <= self.style.settled * np.count_nonzero(self.valid):
+            if np.count_nonzero(labels != before) <= enough:
                 return labels, True
         return labels, False
 

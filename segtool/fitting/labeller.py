@@ -42,7 +42,7 @@ class Corrected:
         return self.labeller.halo
 
     def solve(self, patch: Patch, outer: Window, core: Window, probabilities: bool) -> Solution:
-        corrected = patch._replace(values=self.correction.applied(patch.values, outer))
+        corrected = patch._replace(values=self.correction.applied(*patch, outer))
         return self.labeller.solve(corrected, outer, core, probabilities)
 
 
@@ -55,6 +55,7 @@ class WaveletLabeller:
     marks: Marks | None = None
     calibration: Calibration = field(default_factory=Calibration)
     opinion: Term | None = None  # what calibration mixes in, if not each pixel's own posterior
+    correction: Correction = field(default_factory=Correction)
 
     @property
     def halo(self) -> int:
@@ -67,6 +68,8 @@ class WaveletLabeller:
     def evidence(self, patch: Patch, outer: Window, window: Window) -> tuple[np.ndarray, np.ndarray | None]:
         """For `window`, given the pixels of `outer`."""
         part = window.within(outer)
+        if self.correction:
+            patch = patch._replace(values=self.correction.applied(*patch, outer))
         terms, conductance = self.model.observe(patch, part) if self.model else Observation({})
         evidence = total(terms | {name: term(window) for name, term in self.terms.items()}, self.temper)
         pins = self.marks.read(window) if self.marks else None

@@ -1,11 +1,9 @@
-"""What kind of image this is, judged from its content alone. Every `auto` choice starts here."""
-
-from typing import NamedTuple
+"""What kind of image this is, judged from its content alone. It decides what `auto` features and sites mean."""
 
 import numpy as np
 
 from segtool.features import filters
-from segtool.features.bands import principal_axes, valid_only
+from segtool.features.bands import valid_only
 from segtool.fitting import noise
 
 REGIONS = "regions"  # flat regions, clean or under noise
@@ -15,13 +13,6 @@ NATURAL = "natural"  # anything else: photographs, textures, scans
 SMALLEST_NATURAL = 24  # a side below this shows too little to judge
 FEW_LEVELS = 12
 CLEAR_LEVELS = 7  # under correlated noise, more could as well be shading
-FEWEST_CELLS = 30
-
-
-class Look(NamedTuple):
-    kind: str
-    grain: float = 1.0  # pixels that share one draw of the noise
-    speckled: bool = False  # noise grows in proportion to brightness, as in radar
 
 
 def _is_drawn(cells: np.ndarray) -> bool:
@@ -46,34 +37,21 @@ def _shows_objects(plane: np.ndarray, smooth: np.ndarray, valid: np.ndarray, ord
     return broad < 0.22 or (broad <= 0.4 and _largest_blob(smooth, 0.3 * max(most, -least)) < 0.045 * valid.sum())
 
 
-def _judged_by_cells(cells: np.ndarray, white: bool) -> Look:
-    """`cells` are of the main components, and `white` says whether the first one's noise is."""
-    if _is_drawn(cells[0]) or all(map(noise.is_fine_grained, cells)):
-        return Look(REGIONS)
-    if not white and not noise.is_even(cells[0]):
-        return Look(NATURAL)
-    # JPEG blurs hue more than lightness. Crowded boundaries can pass for grain, so white noise is given none.
-    grains = [1.0 if white else noise.grain(cells[0]), *map(noise.grain, cells[1:])]
-    if white and max(grains) == 1:
-        return Look(REGIONS, speckled=noise.is_speckled(cells[0]))
-    return Look(REGIONS, max(grains)) if max(map(noise.levels, cells, grains)) <= CLEAR_LEVELS else Look(NATURAL)
-
-
-def classify(planes: np.ndarray, valid: np.ndarray) -> Look:
-    """`planes` are standardised bands."""
+def classify(found: noise.Noise, valid: np.ndarray) -> str:
     if max(valid.shape[1:]) < SMALLEST_NATURAL:
-        return Look(REGIONS)
-    components = np.tensordot(principal_axes(valid_only(planes, valid))[:3], planes, 1)
-    plane, values = components[0], valid_only(components[0], valid)
+        return REGIONS
+    plane, cells = found.main, found.cells
+    values = valid_only(plane, valid)
     ordered = np.sort(values[:: len(values) // 50_000 | 1])
     if np.count_nonzero(np.diff(ordered)) < FEW_LEVELS and len(np.unique(values)) <= FEW_LEVELS:
-        return Look(REGIONS)
-    smooth = filters.blur(plane, 1.5)
-    far_off = valid & (np.abs(smooth) > 0.5 * np.abs(smooth).max())
-    white = all(noise.is_white(noise.sample_runs(plane, valid, where)) for where in (valid, far_off))
-    if not white and _shows_objects(plane, smooth, valid, ordered):
-        return Look(OBJECTS)
-    cells = noise.sample_cells(components, valid)
-    if cells.shape[1] < FEWEST_CELLS:
-        return Look(REGIONS if white else NATURAL)
-    return _judged_by_cells(cells, white)
+        return REGIONS
+    if not found.white and _shows_objects(plane, filters.blur(plane, 1.5), valid, ordered):
+        return OBJECTS
+    if cells.shape[1] < noise.FEWEST_CELLS:
+        return REGIONS if found.white else NATURAL
+    if _is_drawn(cells[0]) or all(map(noise.is_fine_grained, cells)):
+        return REGIONS
+    if not found.white and not noise.is_even(cells[0]):
+        return NATURAL
+    plain = found.grain == 1 and found.white
+    return REGIONS if plain or max(map(noise.levels, cells, found.grains)) <= CLEAR_LEVELS else NATURAL

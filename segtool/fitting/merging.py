@@ -5,6 +5,8 @@ import numpy as np
 from segtool.image.moments import Moments
 from segtool.image.neighbours import sides, unlike
 
+BOUNDARY = 0.6  # nats that a pixel of boundary costs, under independent noise
+
 
 def contacts(labels: np.ndarray, classes: int, weights: np.ndarray) -> np.ndarray:
     """(K, K) counts of unlike neighbours, weighted by axis. Labels from `classes` up are ignored."""
@@ -17,9 +19,9 @@ def contacts(labels: np.ndarray, classes: int, weights: np.ndarray) -> np.ndarra
 
 
 def merge_classes(
-    moments: Moments, touching: np.ndarray, floor: np.ndarray, potts: float, worth: float, most: int, fewest: int
+    moments: Moments, touching: np.ndarray, floor: np.ndarray, potts: float, threshold: float, most: int, fewest: int
 ) -> np.ndarray:
-    """Each class's new index. Merges until at most `most` are left, and on to `fewest` while one costs under `worth`.
+    """Each class's new index. Merges until at most `most` are left, and on to `fewest` while one costs under `threshold`.
 
     `floor` is a covariance added to every class's.
     """
@@ -34,7 +36,7 @@ def merge_classes(
 
     alive, own, owner = moments.count > 0, description(moments), np.arange(len(moments.count))
     table = np.array([costs(k) if alive[k] else np.full(len(alive), np.inf) for k in owner])
-    while alive.sum() > max(fewest, 1) and (alive.sum() > most or table.min() < worth):
+    while alive.sum() > max(fewest, 1) and (alive.sum() > most or table.min() < threshold):
         kept, lost = divmod(int(table.argmin()), len(alive))
         for part, value in zip(moments, moments.pick(kept).joined(moments.pick(lost)), strict=True):
             part[kept] = value

@@ -1,9 +1,17 @@
 """Measures of an image's noise, from short runs of pixels and from small square cells."""
 
+from typing import NamedTuple
+
 import numpy as np
+
+from segtool.features import filters
+from segtool.features.bands import principal_axes, valid_only
+from segtool.image.neighbours import sides
 
 LAG = 4
 WHITE = 0.87  # neighbours differ nearly as much as pixels LAG apart
+FEWEST_CELLS = 30
+SPARSE = (1.0, 2.0)  # a kurtosis from that of noise to that of a picture's detail
 CELL = 16  # the side of the squares in which noise is measured
 
 
@@ -103,3 +111,69 @@ def is_speckled(cells: np.ndarray) -> bool:
     dark, bright = (noise[order].mean() for order in np.array_split(np.argsort(level), 20)[::19])
     ratios = np.quantile(noise / (level + 1e-9), [0.1, 0.9])
     return bool(bright > 5 * dark > 0 and ratios[0] > 0.15 and ratios[1] < 2 * ratios[0])
+
+
+class Noise(NamedTuple):
+    """What an image's noise shows before any class is known."""
+
+    main: np.ndarray  # the first principal component
+    cells: np.ndarray  # of the first three
+    white: bool  # whether the first one's noise is
+    grains: list[float]
+
+    @classmethod
+    def of(cls, planes: np.ndarray, valid: np.ndarray) -> "Noise":
+        components = np.tensordot(principal_axes(valid_only(planes, valid))[:3], planes, 1)
+        smooth = np.abs(filters.blur(components[0], 1.5))
+        white = all(
+            is_white(sample_runs(components[0], valid, at)) for at in (valid, valid & (smooth > smooth.max() / 2))
+        )
+        cells = sample_cells(components, valid)
+        if cells.shape[1] < FEWEST_CELLS or all(map(is_fine_grained, cells)):
+            return cls(components[0], cells, white, [1.0])
+        # JPEG blurs hue more than lightness. Crowded boundaries can pass for grain, so white noise is given none.
+        return cls(components[0], cells, white, [1.0 if white else grain(cells[0]), *map(grain, cells[1:])])
+
+    @property
+    def grain(self) -> float:
+        return max(self.grains)
+
+    @property
+    def kurtosis(self) -> float:
+        """The excess, of the steps within the quieter cells."""
+        if not len(cells := self.cells[0]):
+            return 0.0
+        rough = roughness(cells, LAG)
+        quiet = cells[rough <= np.median(rough)]
+        near, far = (np.subtract(*sides(quiet, 2, lag), dtype=float) ** 2 for lag in (1, LAG))
+        # A few of these cells hold a boundary. If most do, they are fine regions and not noise.
+        usual = np.median((near**2).mean(axis=(1, 2)) / (near.mean(axis=(1, 2)) ** 2 + 1e-24))
+        return float(max(usual, (far**2).mean() / (far.mean() ** 2 + 1e-24)) - 3)
+
+    @property
+    def stationary(self) -> bool:
+        """Whether it could be one noise all over, correlated or not, or else there is none."""
+        cells = self.cells[0]
+        return self.white or self.kurtosis < SPARSE[0] or bool(np.quantile(roughness(cells, 1), 0.3) < 1e-4)
+
+    @property
+    def speckled(self) -> bool:
+        """Whether it grows in proportion to brightness, as in radar."""
+        return self.white and self.cells.shape[1] >= FEWEST_CELLS and is_speckled(self.cells[0])
+
+
+def is_one_field(planes: np.ndarray, valid: np.ndarray) -> bool:
+    """Whether at every scale the values are as one stationary Gaussian noise would have them."""
+    weight = valid[None].astype(np.float32)
+    for sigma in (1.5, 4):
+        covered = filters.wide_blur(weight, sigma)
+        points = valid_only(filters.wide_blur(planes[:3] * weight, sigma) / np.maximum(covered, 1e-6), valid).astype(
+            float
+        )
+        points -= points.mean(axis=1, keepdims=True)
+        points /= points.std(axis=1, keepdims=True) + 1e-9
+        error = np.sqrt(4 * np.pi * (sigma**2 + 1) / points.shape[1])
+        skew, kurtosis = (points**3).mean(axis=1), (points**4).mean(axis=1) - 3
+        if np.abs(skew).max() > 0.3 + 6 * error or np.abs(kurtosis).max() > 0.5 + 10 * error:
+            return False
+    return True

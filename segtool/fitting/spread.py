@@ -13,6 +13,7 @@ from segtool.runtime.workers import Workers
 
 PIXELS = 2**19
 SURVEY_CELLS = 2**20
+MOST_SURVEYED = 2**31  # pixels; of a larger scene, blocks are skipped
 
 
 def spread(
@@ -50,7 +51,10 @@ def _survey_block(scene: Scene, cell: tuple[int, ...], block: Window) -> tuple[n
 
 
 def _survey_scene(cell: tuple[int, ...], workers: Workers, scene: Scene) -> tuple[np.ndarray, np.ndarray]:
-    corners, summaries = zip(*workers.map(partial(_survey_block, scene, cell), scene.blocks()), strict=True)
+    corners, summaries = zip(
+        *workers.map(partial(_survey_block, scene, cell), scene.blocks()[:: 1 + scene.pixels // MOST_SURVEYED]),
+        strict=True,
+    )
     return np.concatenate(corners), np.concatenate(summaries, axis=2)
 
 

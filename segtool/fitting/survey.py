@@ -7,6 +7,7 @@ import numpy as np
 
 from segtool.features.bands import Bands
 from segtool.fitting import look
+from segtool.fitting.noise import Noise
 from segtool.fitting.spread import spread
 from segtool.image.sample import Sample, mosaic
 from segtool.image.scene import Scene
@@ -21,9 +22,8 @@ class Survey(NamedTuple):
     valid: np.ndarray
     spacing: tuple[float, ...]
     band_names: tuple[str, ...]
-    kind: str
-    grain: float
-    speckled: bool
+    noise: Noise
+    kind: str  # its look
     network: str | None = None  # as the user gave it
 
     @property
@@ -40,13 +40,6 @@ def survey(scenes: Sequence[Scene], settings: Settings, workers: Workers) -> Sur
     bands = Bands.fit(sample)
     planes = mosaic([bands.standard(patch) for patch in sample.patches])
     valid = mosaic([patch.valid for patch in sample.patches])
-    return Survey(
-        sample,
-        bands,
-        planes,
-        valid,
-        scenes[0].spacing,
-        scenes[0].band_names,
-        *look.classify(planes, valid),
-        settings.network,
-    )
+    noise = Noise.of(planes, valid)
+    kind = settings.look or look.classify(noise, valid)
+    return Survey(sample, bands, planes, valid, scenes[0].spacing, scenes[0].band_names, noise, kind, settings.network)

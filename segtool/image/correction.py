@@ -1,4 +1,4 @@
-"""What is undone in an image's values before a model reads them: uneven light, and another gain or level."""
+"""What is undone in an image's values before a model reads them: specks, uneven light, and another gain or level."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
+from segtool.image.specks import Specks
 from segtool.image.tiles import Window
 
 
@@ -16,12 +17,11 @@ def legendre(at: np.ndarray, length: int, terms: int) -> np.ndarray:
 
 @dataclass
 class LightField:
-    """A polynomial over frames and space: the logarithm of a gain, or an offset in units of `loading`."""
+    """A polynomial over frames and space: the logarithm of a gain, or an offset."""
 
     kind: Literal["gain", "offset"]
     coefficients: np.ndarray  # of Legendre polynomials along (t, z, y, x)
     grid: tuple[int, ...]
-    loading: np.ndarray  # (bands,)
 
     def at(self, window: Window) -> np.ndarray:
         spans = (np.array([window.frame]), *map(np.arange, window.start, window.stop))
@@ -32,7 +32,7 @@ class LightField:
     def removed(self, values: np.ndarray, window: Window) -> np.ndarray:
         if self.kind == "gain":
             return values * np.exp(-self.at(window))
-        return values - self.loading.astype(np.float32)[:, None, None, None] * self.at(window)
+        return values - self.at(window)
 
 
 @dataclass
@@ -40,11 +40,14 @@ class Correction:
     light: LightField | None = None
     gain: np.ndarray = field(default_factory=lambda: np.empty(0))  # for each band, as is the offset; or empty
     offset: np.ndarray = field(default_factory=lambda: np.empty(0))
+    specks: Specks | None = None
 
     def __bool__(self) -> bool:
-        return self.light is not None or bool(self.gain.size)
+        return bool(self.light or self.gain.size or self.specks)
 
-    def applied(self, values: np.ndarray, window: Window) -> np.ndarray:
+    def applied(self, values: np.ndarray, valid: np.ndarray, window: Window) -> np.ndarray:
+        if self.specks:
+            values = self.specks.covered(values, valid)
         with np.errstate(over="ignore", invalid="ignore"):  # in pixels that are left out
             if self.light:
                 values = self.light.removed(values, window)

@@ -2,15 +2,17 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from segtool.image.correction import Correction
 from segtool.image.scene import Patch, Scene
 from segtool.image.tiles import Window
 
 VALUES = 2**23  # in a sample, however many bands there are
 MOST_FRAMES = 10
+TILE, CUBE, SLICE = (1, 64, 64), (20, 20, 20), (1, 256, 256)  # of a lattice
 
 
 def mosaic(parts: Sequence[np.ndarray]) -> np.ndarray:
@@ -34,9 +36,15 @@ class Sample:
     patches: list[Patch]
     complete: bool  # the windows are all the frames of all the scenes
 
+    def corrected(self, correction: Correction) -> "Sample":
+        pairs = zip(self.patches, self.windows, strict=True)
+        return replace(self, patches=[p._replace(values=correction.applied(*p, window)) for p, window in pairs])
+
     def values(self) -> np.ndarray:
         """(bands, N), of the valid pixels."""
-        return np.concatenate([patch.values[:, patch.valid] for patch in self.patches], axis=1)
+        return np.concatenate(
+            [p.values.reshape(len(p.values), -1).compress(p.valid.ravel(), axis=1) for p in self.patches], axis=1
+        )
 
     @property
     def empty(self) -> bool:
@@ -59,20 +67,33 @@ def read_sample(scenes: Sequence[Scene], places: list[tuple[int, Window]], compl
     return Sample([i for i, _ in places], [window for _, window in places], patches, complete)
 
 
-def lattice(scene: Scene, pixels: int = 2**18) -> Sample:
-    """Everything, or tiles at even steps, the same in each of a few frames. Nothing else of the scene is read."""
-    pixels = min(pixels, VALUES // scene.bands)
+def _lattice_windows(scene: Scene, pixels: float, tile: tuple[int, ...]) -> list[Window]:
+    frames = np.unique(np.linspace(0, scene.frames - 1, MOST_FRAMES).astype(int)).tolist()
+    extent, side = np.array(scene.extent), np.minimum(scene.extent, tile)
+    counts = np.ones(3, int)
+    while len(frames) * (counts * side).prod() < 0.8 * pixels and (room := extent >= (counts + 1) * side).any():
+        counts[np.argmax(room * extent / counts)] += 1
+    starts = (
+        np.linspace(0, n - s, c) if c > 1 else [(n - s) / 2] for n, s, c in zip(extent, side, counts, strict=True)
+    )
+    corners = np.array(list(itertools.product(*starts)), int)
+    return [Window(frame, tuple(at.tolist()), tuple((at + side).tolist())) for frame in frames for at in corners]
+
+
+def lattice(scene: Scene, pixels: int, slices: bool = False) -> Sample:
+    """Everything, or tiles at even steps, the same in each of a few frames. Nothing else of the scene is read.
+
+    A volume gives cubes or, to cover it more evenly, `slices`.
+    """
+    tile = TILE if scene.extent[0] == 1 else SLICE if slices else CUBE
+    pixels = min(pixels * (4 if scene.extent[0] > 1 else 1), VALUES // scene.bands)
     if scene.pixels <= pixels:
         return everything([scene])
-    frames = np.unique(np.linspace(0, scene.frames - 1, MOST_FRAMES).astype(int)).tolist()
-    extent, side = np.array(scene.extent), np.minimum(scene.extent, 24 if scene.extent[0] > 1 else 64)
-    counts = np.ones(3, int)
-    while len(frames) * (counts * side).prod() < 0.8 * pixels and (gaps := extent / (counts + 1) / side).max() >= 1:
-        counts[gaps.argmax()] += 1
-    starts = [
-        np.linspace(0, n - s, c).astype(int) if c > 1 else [(n - s) // 2]
-        for n, s, c in zip(extent, side, counts, strict=True)
-    ]
-    corners = np.array(list(itertools.product(*starts)))
-    windows = [Window(f, tuple(at.tolist()), tuple((at + side).tolist())) for f in frames for at in corners]
-    return read_sample([scene], [(0, window) for window in windows], complete=False)
+    windows = _lattice_windows(scene, pixels, tile)
+    sample = read_sample([scene], [(0, window) for window in windows], complete=False)
+    if (share := float(np.mean([patch.valid.any() for patch in sample.patches]))) > 0.7:
+        return sample
+    # Much is left out, so the steps shrink and only the tiles that hold something are kept.
+    windows = _lattice_windows(scene, pixels / max(share, 1 / 16), tile)
+    held = {window.start for window in windows if scene.read(window).valid.any()} or {windows[0].start}
+    return read_sample([scene], [(0, window) for window in windows if window.start in held], complete=False)

@@ -152,7 +152,7 @@ class Scene:
             valid &= ~_is_nodata(values, nodata)
         if self.scaling:
             values = self.scaling.pick(self.picked or range(self.bands)).apply(values)
-        return Patch(self.correction.applied(values, window) if self.correction else values, valid)
+        return Patch(self.correction.applied(values, valid, window) if self.correction else values, valid)
 
     def digest(self) -> str:
         """Tells images apart by the ups and downs of their values, which no change of units alters."""

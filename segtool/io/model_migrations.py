@@ -51,6 +51,7 @@ def from_format_1(old: dict[str, Any]) -> dict[str, Any]:
         "edge_cue": "gradient" if old["edge_aware"] else "none",
         "log_shares": np.empty(0, np.float32),
         "calibration": {"pixelwise": old.get("dissent", 0), "temperature": 1},
+        "edge_blur": 0,
         "light": "none",
         "reference": None,
         "discovered": old.get("discovered", False),

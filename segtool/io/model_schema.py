@@ -13,6 +13,7 @@ from segtool.features.bands import Bands
 from segtool.features.extract import Features
 from segtool.features.feature import Feature, feature_named
 from segtool.features.kinds.contrast import Contrast
+from segtool.features.kinds.density import Density
 from segtool.features.kinds.pretrained import Pretrained
 from segtool.features.kinds.spectral import Spectral
 from segtool.features.kinds.texture import Texture
@@ -31,6 +32,7 @@ from segtool.settings.fitting import FEATURES
 from segtool.settings.values import MAX_CLASSES, MAX_ID, Finite
 
 Array = np.ndarray
+LARGEST = np.float64(1e150)  # its square is still finite
 Moderate = Annotated[float, within(1e-12, 1e12)]
 
 
@@ -55,7 +57,9 @@ class Record(Struct, forbid_unknown_fields=True):
             with np.errstate(over="ignore"):
                 setattr(self, name, array := np.require(array, kind, ["C", "W"]))
             # A leaf's threshold is the one infinite value.
-            require((np.isfinite(array) | ((array == np.inf) & (name == "threshold"))).all(), f"{name} is not finite")
+            require(
+                ((np.abs(array) < LARGEST) | ((array == np.inf) & (name == "threshold"))).all(), f"{name} is not finite"
+            )
         self.check()
 
     def check(self) -> None:
@@ -100,6 +104,12 @@ class SpectralRecord(Record, tag="spectral"):
     components: Array
 
 
+class DensityRecord(Record, tag="density"):
+    made = Density
+    arrays: ClassVar = {"unmixing": ("f4", 2)}
+    unmixing: Array
+
+
 class TextureRecord(Record, tag="texture"):
     made = Texture
     orientations: Annotated[int, within(2, 16)]
@@ -127,7 +137,7 @@ class FeaturesRecord(Record):
     made = Features
     arrays: ClassVar = {"projection": ("f4", 2)}
     bands: BandsRecord
-    parts: dict[str, PlainFeature | ContrastRecord | SpectralRecord | TextureRecord | PretrainedRecord]
+    parts: dict[str, PlainFeature | ContrastRecord | DensityRecord | SpectralRecord | TextureRecord | PretrainedRecord]
     usual_edge: Moderate
     reduction: Literal[1, 2]
     projection: Array
@@ -234,6 +244,7 @@ class ReferenceRecord(Record):
     means: Array
     spreads: Array
     contrast: Array
+    normalises: bool
 
 
 class ModelRecord(Record):
@@ -248,6 +259,7 @@ class ModelRecord(Record):
     edge_cue: Literal["none", "gradient", "detail"]
     log_shares: Array
     calibration: CalibrationRecord
+    edge_blur: Annotated[float, within(0, 16)]
     light: Literal["auto", "none", "gain", "offset"]
     reference: ReferenceRecord | None
     discovered: bool

@@ -1,19 +1,18 @@
 """dp-mrf: a Dirichlet process with a Potts prior on one image."""
 
-from segtool.fitting.sites.inference import is_flat, label_from, one_class, sample_partitions, site_graph
-from segtool.fitting.survey import survey
+from segtool.fitting.sites.inference import is_flat, label_from, observe, one_class, sample_partitions, site_graph
 from segtool.image.scene import Scene
 from segtool.methods.result import Segmentation
+from segtool.methods.sampled import segmentations
 from segtool.runtime.workers import Workers
 from segtool.settings import Settings
 
 
 def segment(scene: Scene, settings: Settings, workers: Workers) -> Segmentation:
-    found = survey([scene], settings, workers)
-    if is_flat(found, settings):
-        fit = one_class([scene], found, settings)
+    seen = observe([scene], settings, workers)
+    if is_flat(seen, settings):
+        fit = one_class(seen, settings)
     else:
-        sites = site_graph([scene], None, found, settings, workers)
-        samples = sample_partitions(sites, settings, workers)
-        fit = label_from(samples, sites, [scene], found, settings)
-    return Segmentation(scene, fit.model.classes, fit.labellers[0], fit.details, fit.model)
+        sites = site_graph(seen, None, settings, workers)
+        fit = label_from(sample_partitions(sites, settings, workers), sites, seen, settings)
+    return segmentations([scene], seen.flaws, fit)[0]

@@ -4,19 +4,20 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
+from segtool.fitting.applying import with_saved_model
 from segtool.fitting.pretrained import with_network
 from segtool.fitting.sites.inference import (
-    Inference,
     is_flat,
     label_from,
+    observe,
     one_class,
     sample_partitions,
     site_graph,
     with_fixed_classes,
 )
-from segtool.fitting.survey import survey
 from segtool.image.scene import Scene
 from segtool.methods.result import Segmentation
+from segtool.methods.sampled import segmentations
 from segtool.models.model import Model
 from segtool.runtime.workers import Workers
 from segtool.settings import Settings
@@ -30,19 +31,22 @@ def _canonical_order(digests: Sequence[str], names: Sequence[Hashable]) -> tuple
     return order, [numbers[names[i]] for i in order]
 
 
-def _fit(scenes: Sequence[Scene], groups: Sequence[int], settings: Settings, workers: Workers) -> Inference:
-    found = survey(scenes, settings, workers)
-    if is_flat(found, settings):
-        return one_class(scenes, found, settings)
-    sites = site_graph(scenes, groups, found, settings, workers)
-    samples = sample_partitions(sites, settings, workers)
-    return label_from(samples, sites, scenes, found, settings)
+def _fit(scenes: Sequence[Scene], groups: Sequence[int], settings: Settings, workers: Workers) -> list[Segmentation]:
+    seen = observe(scenes, settings, workers)
+    if is_flat(seen, settings):
+        fit = one_class(seen, settings)
+    else:
+        sites = site_graph(seen, groups, settings, workers)
+        fit = label_from(sample_partitions(sites, settings, workers), sites, seen, settings)
+    return segmentations(scenes, seen.flaws, fit)
 
 
-def _apply(scenes: Sequence[Scene], model: Model, settings: Settings) -> Inference:
-    model.check(scenes[0].bands)
-    details = {"mode": "supervised", "sites": "pixels", "features": list(model.features.kinds)}
-    return with_fixed_classes(scenes, model, settings, details | {"stopped": "the classes are fixed"})
+def _apply(scene: Scene, model: Model, settings: Settings) -> Segmentation:
+    model.check(scene.bands)
+    fit, flaws = with_saved_model(scene, model, None, settings)
+    scene.release()
+    details = fit.reported().details | {"sites": "pixels", "stopped": "the classes are fixed"}
+    return segmentations([scene], [flaws], with_fixed_classes([scene], model, settings, details))[0]
 
 
 def segment(
@@ -54,10 +58,8 @@ def segment(
     model: Model | None = None,
 ) -> list[Segmentation]:
     """One for each scene, in their order. `digests` tell the scenes apart by content; a `model` fixes the classes."""
+    if model := with_network(model, settings):
+        return [_apply(scene, model, settings) for scene in scenes]
     order, groups = _canonical_order(digests, group_names)
-    ordered, model = [scenes[i] for i in order], with_network(model, settings)
-    fit = _apply(ordered, model, settings) if model else _fit(ordered, groups, settings, workers)
-    return [
-        Segmentation(scene, fit.model.classes, fit.labellers[place], fit.details, fit.model)
-        for scene, place in zip(scenes, np.argsort(order), strict=True)
-    ]
+    fitted = _fit([scenes[i] for i in order], groups, settings, workers)
+    return [fitted[place] for place in np.argsort(order)]

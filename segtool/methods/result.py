@@ -163,6 +163,7 @@ class Tally:
             notes.append("every pixel is left out, so all labels are 0")
         elif not counts.all() and fitted.details.get("mode") == "unsupervised":
             notes.append(f"only {np.count_nonzero(counts)} of the {len(counts)} classes won any pixels")
+        errors = max(self.expected_errors, 0) / max(counts.sum(), 1)
         left_out = fitted.scene.pixels // fitted.scene.frames - self.pixels.sum(axis=0)
         return {
             "classes": classes,
@@ -170,7 +171,7 @@ class Tally:
             "left_out": int(left_out.sum()),
             **({"frame_left_out": left_out.tolist()} if len(left_out) > 1 else {}),
             **details,
-            "uncertainty": max(self.expected_errors, 0) / max(counts.sum(), 1),
+            "uncertainty": 1 - (1 - errors) * (1 - fitted.details.get("misfit", 0)),
             "notes": notes,
         }
 

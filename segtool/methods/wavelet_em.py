@@ -1,18 +1,80 @@
 """wavelet-em: take or fit the classes, estimate what they leave open, and label under the wavelet prior."""
 
-from segtool.fitting.applying import apply_model
+from dataclasses import replace
+
+from segtool.fitting import applying
 from segtool.fitting.fit import Fit
-from segtool.fitting.labeller import Corrected, WaveletLabeller
+from segtool.fitting.flaws import Flaws
+from segtool.fitting.labeller import WaveletLabeller
 from segtool.image.marks import Marks, match_classes
 from segtool.image.scene import Scene
 from segtool.methods.result import Segmentation
-from segtool.models.evidence import CLASS_MODEL
+from segtool.models.atlas import Atlas
+from segtool.models.evidence import ATLAS, CLASS_MODEL
 from segtool.models.known import known_model
 from segtool.models.model import Model
-from segtool.models.scores import Scores
+from segtool.models.scores import TEMPER, Scores
 from segtool.runtime.workers import Workers
 from segtool.settings import Settings
 from segtool.wavelet.choice import solver_for
+
+
+def _fit(
+    scene: Scene, settings: Settings, workers: Workers, marks: Marks | None, model: Model | None, atlas: Atlas | None
+) -> tuple[Fit, Flaws]:
+    """The modes that fit classes load their code here, to spare the others' start-up."""
+    if fixed := model or (known_model(settings.classes) if settings.fixed_classes else None):
+        fixed.check(scene.bands)
+        if "pretrained" in fixed.features.kinds:
+            from segtool.fitting.pretrained import with_network
+
+            fixed = with_network(fixed, settings) or fixed
+        if marks:
+            match_classes(marks, fixed.classes, settings.unlabelled)
+        return (applying.with_saved_model if model else applying.with_listed_classes)(scene, fixed, marks, settings)
+    if not marks:
+        from segtool.fitting.unsupervised import explain_scenes
+
+        fit, (flaws,), _ = explain_scenes([Flaws.of(scene)], settings, workers, atlas)
+        return fit, flaws
+    from segtool.fitting.from_labels import labelled_classes, learn_from_labels
+
+    fit, (flaws,) = learn_from_labels([scene], [marks], labelled_classes([marks], settings), settings, workers)
+    return fit, flaws
+
+
+def _from_scores(scene: Scene, scores: Scores, marks: Marks | None, settings: Settings) -> Segmentation:
+    if marks:
+        match_classes(marks, scores.classes, settings.unlabelled)
+    labeller = WaveletLabeller(None, solver_for(settings, scene.spacing), TEMPER, {CLASS_MODEL: scores}, marks)
+    return Segmentation(scene, scores.classes, labeller, {"mode": "supervised", "notes": scores.notes})
+
+
+def _from_fit(fit: Fit, flaws: Flaws, marks: Marks | None, settings: Settings) -> Segmentation:
+    (model, details, *_), scene = fit.reported(), flaws.scene
+    solver = solver_for(settings, scene.spacing, model.levels, model.reduction)
+    labeller = WaveletLabeller(model, solver, model.temper, {}, marks, model.calibration, correction=flaws.correction)
+    return Segmentation(
+        scene, model.classes, labeller, flaws.reported(details), model, isinstance(settings.classes, tuple)
+    )
+
+
+def _connected(
+    scene: Scene, marks: Marks, given: Segmentation | None, settings: Settings, workers: Workers
+) -> Segmentation:
+    from segtool.fitting.connected import LEVELS, connect
+    from segtool.fitting.from_labels import labelled_classes
+    from segtool.fitting.survey import survey
+
+    found = survey([scene], settings, workers)
+    if given and isinstance(given.labeller, WaveletLabeller):
+        return replace(given, labeller=connect(scene, marks, given.classes, found, given.labeller, settings.seed))
+    classes = labelled_classes([marks], settings)
+    labeller = connect(scene, marks, classes, found, None, settings.seed)
+    labeller.solver = solver_for(settings, scene.spacing, LEVELS)
+    assert labeller.model
+    fit = Fit(labeller.model, {"mode": "semi-supervised", "class_model": "mixture"}).reported()
+    return Segmentation(scene, classes, labeller, fit.details, fit.model)
 
 
 def segment(
@@ -22,55 +84,21 @@ def segment(
     marks: Marks | None = None,
     scores: Scene | None = None,
     model: Model | None = None,
+    priors: Scene | None = None,
 ) -> Segmentation:
-    listed = isinstance(settings.classes, tuple)
-    if model and "pretrained" in model.features.kinds:
-        from segtool.fitting.pretrained import with_network
-
-        model = with_network(model, settings)
-    correction = None
+    atlas = Atlas(Scores.of(priors)) if priors else None
+    if atlas and isinstance(settings.classes, int):
+        atlas.check(settings.classes)
     if scores:
-        source = Scores.of(scores)
-        classes, details = source.classes, {"mode": "supervised", "notes": source.notes}
-        labeller = WaveletLabeller(None, solver_for(settings, scene.spacing), 0.7, {CLASS_MODEL: source.read}, marks)
-    elif settings.connected and marks and not (listed or model or settings.class_model or settings.features):
-        from segtool.methods.train import labelled_classes
-
-        labeller, classes, details = (
-            None,
-            labelled_classes([marks], settings),
-            {"mode": "semi-supervised", "class_model": "mixture"},
-        )
+        fitted = _from_scores(scene, Scores.of(scores), marks, settings)
+    elif settings.connected and not (settings.fixed_classes or settings.class_model or settings.features):
+        fitted = None  # its colours are learned along with its objects
     else:
-        if listed or model:
-            model = model or known_model(settings.classes)
-            model.check(scene.bands)
-            fit = Fit(model, {"mode": "supervised"})
-        else:
-            from segtool.methods.train import train
-
-            fit = train([scene], [marks] if marks else [], settings, workers)
-        correction, extra = (
-            apply_model(scene, fit.model, settings)
-            if (not listed and fit.model.reference) or (model and not listed)
-            else (None, {})
-        )
-        m = fit.model
-        classes, details = m.classes, extra | fit.details
-        labeller = WaveletLabeller(
-            m, solver_for(settings, scene.spacing, m.levels, m.reduction), m.temper, {}, marks, m.calibration
-        )
-    if marks and details["mode"] == "supervised":
-        match_classes(marks, classes, settings.unlabelled)
+        fitted = _from_fit(*_fit(scene, settings, workers, marks, model, atlas), marks, settings)
     if settings.connected and marks:
-        from segtool.fitting.connected import connect
-        from segtool.fitting.survey import survey
-
-        labeller = connect(scene, marks, classes, survey([scene], settings, workers), labeller, settings.seed)
-        labeller.solver = labeller.solver or solver_for(settings, scene.spacing, 3)
-    assert labeller
-    if labeller.model:
-        details["features"] = list(labeller.model.features.kinds)
-    return Segmentation(
-        scene, classes, Corrected(labeller, correction) if correction else labeller, details, labeller.model, listed
-    )
+        fitted = _connected(scene, marks, fitted, settings, workers)
+    assert fitted and isinstance(fitted.labeller, WaveletLabeller)
+    if atlas:
+        atlas.check(len(fitted.classes))
+        fitted.labeller.terms[ATLAS] = atlas
+    return fitted

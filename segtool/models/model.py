@@ -1,12 +1,14 @@
 """A fitted model: everything needed to turn a window of any image into evidence."""
 
+import math
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from segtool.errors import SegtoolError
 from segtool.features import filters
+from segtool.features.colour import EdgeCue
 from segtool.features.extract import Features
 from segtool.image.classes import Class
 from segtool.image.scene import Patch
@@ -14,9 +16,9 @@ from segtool.image.tiles import Window, whole
 from segtool.models.calibration import Calibration
 from segtool.models.class_model import ClassModel
 from segtool.models.evidence import CLASS_MODEL, CLASS_SHARES, Observation, total
+from segtool.models.gaussian import Gaussians
 from segtool.models.reference import Reference
-
-EdgeCue = Literal["none", "gradient", "detail"]
+from segtool.models.soft_edges import without_blends
 
 
 class Smoothing(NamedTuple):
@@ -39,7 +41,8 @@ class Model:
     edge_cue: EdgeCue = "none"
     log_shares: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))  # (K,), or empty for equal ones
     calibration: Calibration = field(default_factory=Calibration)
-    light: Literal["auto", "none", "gain", "offset"] = "none"  # the field to fit to each image that it meets
+    edge_blur: float = 0.0  # the width over which a step between classes is spread
+    light: str = "none"  # as the setting: the field to fit to each image that it meets
     reference: Reference | None = None
     discovered: bool = False  # its ids were found, not given, so they mean nothing to anyone's truth
     band_names: tuple[str, ...] = ()
@@ -47,19 +50,25 @@ class Model:
 
     @property
     def halo(self) -> int:
-        return self.features.halo or 4 * (self.edge_cue != "none")
+        return self.features.halo or max(4 * (self.edge_cue != "none"), math.ceil(5 * self.edge_blur))
 
     def check(self, bands: int) -> None:
         if bands != self.features.bands.count:
             raise SegtoolError(
                 f"the classes describe {self.features.bands.count} band(s) but the image has {bands}; "
-                "check --axes, or use classes made for such images"
+                "check --axes and --bands, or use classes made for such images"
             )
+
+    def sharpened(self, planes: np.ndarray, valid: np.ndarray) -> np.ndarray:
+        if self.edge_blur and self.features.reduction == 1 and isinstance(self.likelihood, Gaussians):
+            return without_blends(planes, valid, self.likelihood.means, self.edge_blur)
+        return planes
 
     def observe(self, patch: Patch, part: Window | None = None) -> Observation:
         """For `part` of the patch."""
         part, step = part or whole(patch.valid.shape), self.features.reduction
-        planes, edges = self.features.observe(patch, self.edge_cue != "none")
+        planes, edges = self.features.observe(patch, self.edge_cue)
+        planes = self.sharpened(planes, patch.valid)
         if step == 1:
             terms = {CLASS_MODEL: log_likelihoods(self.likelihood, planes[:, *part.slices])}
         else:

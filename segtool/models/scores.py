@@ -10,6 +10,7 @@ from segtool.image.scene import Scene
 from segtool.image.tiles import Window
 from segtool.models.class_model import log_scores
 
+TEMPER = 0.7  # a classifier's neighbouring scores repeat one another
 USUAL_SCALES = (1, 100, 255, 1000, 10_000, 65_535)
 NOT_PROBABILITIES = "the scores hold values outside 0 to 1; save probabilities, not logits"
 
@@ -42,7 +43,7 @@ class Scores:
     def classes(self) -> list[Class]:
         return [Class(k + 1) for k in range(2 if self.certain else self.scene.bands)]
 
-    def read(self, window: Window) -> np.ndarray:
+    def shares(self, window: Window) -> np.ndarray:
         values, valid = self.scene.read(self.scene.shared(window))
         shares = values.astype(np.float32)
         if self.certain:
@@ -51,4 +52,7 @@ class Scores:
         shares = np.where(valid | ~values.any(axis=0), shares, 0)
         if shares.min() < -2e-3:
             raise SegtoolError(NOT_PROBABILITIES)
-        return log_scores(np.maximum(shares, 0) / np.maximum(shares.sum(axis=0), 1e-30))
+        return np.maximum(shares, 0) / np.maximum(shares.sum(axis=0), 1e-30)
+
+    def __call__(self, window: Window) -> np.ndarray:
+        return log_scores(self.shares(window))

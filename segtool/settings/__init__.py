@@ -138,9 +138,6 @@ def _refuse_conflicts(command: str, settings: Settings) -> None:
     learns = settings.features not in (None, ("raw",)) or settings.class_model not in (None, "gaussian")
     refusals = {
         f"{' and '.join(named)} each set the classes; give one": len(named) > 1,
-        "--connected needs strokes; give --labels": settings.connected and not labelled,
-        "these classes are fixed, so --features and --class-model cannot apply; drop them": settings.fixed_classes
-        and learns,
         "--model and --save-model cannot be combined; give one": settings.model is not None and settings.save_model,
         "train learns its classes; give --labels or -k, not a list": command == TRAIN and listed,
         f"--class-model {settings.class_model} learns from examples; give --labels": (

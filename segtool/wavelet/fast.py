@@ -11,13 +11,14 @@ from segtool.runtime.jit import floats
 from segtool.wavelet.kernels.planes import Tuning
 from segtool.wavelet.kernels.tiles import solve_tiles
 
+ROUNDING = 0.55  # the blur, in cells, that takes the cells' corners off a pooled solution
 VOLUME_TUNING = Tuning(
     radius=(1.0, 1.0),
     falloff=(0.3, 0.3),
     step=2.3,
-    start=(2.5, 2.5),
-    passes=(1.0, 16.0),
-    potts=(1.6, 1.3),
+    start=(2.5, 0.5),
+    passes=(1.0, 28.0),
+    potts=(1.6, 1.1),
     halo=(2.0, 5.0),
 )
 
@@ -87,8 +88,9 @@ class FastSolver:
         coarse = replace(self, reduction=1, spacing=(self.spacing[0] * depth / side, *self.spacing[1:]))
         _, shares, converged = coarse.solve(pooled, conductance)
         assert shares is not None
+        shares = filters.blur(shares, ROUNDING)
         if depth > 1:
-            shares = filters.blur(shares.repeat(depth, axis=1)[:, : extent[0]], 0, 0.35 * depth)
+            shares = filters.blur(shares.repeat(depth, axis=1)[:, : extent[0]], 0, 1.3 * ROUNDING * depth)
         # A pixel's label or value still rules classes out.
         shares = (filters.enlarge_window(shares, side, core) + np.float32(1e-20)) * (
             (own := evidence[:, *core.slices]) > own.max(axis=0) - 1e5

@@ -45,7 +45,7 @@ def test_a_flaw_earns_no_class_of_its_own(flaw, method):
     result = (
         segtool.wavelet_em(image, labels=sparse(TRUTH, 20)) if method == "labels" else getattr(segtool, method)(image)
     )
-    assert (result.report["look"], len(result.classes)) == ("regions", 4)
+    assert len(result.classes) == 4
     assert error(result.labels, TRUTH) < most
 
 

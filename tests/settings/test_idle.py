@@ -27,3 +27,26 @@ def test_a_reports_settings_are_a_silent_config(cli):
     cli("wavelet-em a.png -k 2 -o out -c", config(chains=2, inner=9))
     printed = cli("wavelet-em a.png --resume -c", config(**load("out/a.report.json")["settings"]))
     assert "Note" not in printed and "1 skipped" in printed
+
+
+@pytest.mark.parametrize(
+    ("options", "needed"),
+    [
+        ("--wavelet db2", "--solver gem"),
+        ("--set inner=9", "--solver gem"),
+        ("--connected", "--labels"),
+        ("--unlabelled 0", "--labels"),
+        ("--model m.segmodel --features texture", "classes that this run fits"),
+        ("--write probs --labels-format tif", "labels in --write"),
+    ],
+)
+def test_an_idle_option_is_refused_with_what_it_needs(cli, options, needed):
+    assert f"it needs {needed}" in cli("wavelet-em --print-config", options, status=2)
+
+
+def test_a_config_and_the_command_line_may_meet_each_others_needs(cli):
+    assert "wavelet has no effect here" in cli("wavelet-em --print-config -c", config(wavelet="db2"))
+    assert "wavelet: db2" in cli("wavelet-em --print-config --solver gem -c", config(wavelet="db2"))
+    assert "wavelet: db2" in cli("wavelet-em --print-config --wavelet db2 -c", config(solver="gem"))
+    with pytest.raises(segtool.SegtoolError, match="--solver gem"):
+        segtool.wavelet_em(np.eye(8), wavelet="db2")

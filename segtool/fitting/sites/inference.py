@@ -5,13 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from segtool.fitting.fit import Fit
+from segtool.fitting.flaws import Flaws
 from segtool.fitting.labeller import Labeller
 from segtool.fitting.learning import find_classes
 from segtool.fitting.sites.fixed_classes import FixedClasses
 from segtool.fitting.sites.pixels import PixelSites
 from segtool.fitting.sites.protocol import Sites
 from segtool.fitting.sites.superpixels import SuperpixelSites
-from segtool.fitting.survey import Survey
+from segtool.fitting.survey import Survey, survey
+from segtool.fitting.unsupervised import explain_scenes, first_flaws
 from segtool.image.classes import dark_to_bright
 from segtool.image.scene import Scene
 from segtool.models.model import Model
@@ -22,6 +25,13 @@ from segtool.runtime.workers import Workers
 from segtool.settings import Settings
 
 SMALLEST_PHOTOGRAPH = 64 * 64
+
+
+class Observation(NamedTuple):
+    scenes: Sequence[Scene]  # with their flaws taken out
+    found: Survey
+    pilot: Fit | None  # None where the sites are superpixels
+    flaws: Sequence[Flaws] = ()
 
 
 class Inference(NamedTuple):
@@ -40,23 +50,34 @@ def _automatic_sites(scenes: Sequence[Scene], found: Survey, settings: Settings)
     return "superpixels" if coarse and large and not settings.prior and not settings.neighbours else "pixels"
 
 
-def is_flat(found: Survey, settings: Settings) -> bool:
-    return found.bands.flat and not settings.prior
+def observe(scenes: Sequence[Scene], settings: Settings, workers: Workers) -> Observation:
+    """On pixels, flaws are taken out along with a pilot fit. A given prior is the whole model, and allows for none."""
+    flaws = [] if settings.prior else first_flaws(scenes)
+    found = survey([each.corrected for each in flaws] or scenes, settings, workers)
+    if found.bands.flat or settings.prior:
+        return Observation(scenes, found, find_classes(found, settings))
+    if (settings.sites or _automatic_sites(scenes, found, settings)) == "superpixels":
+        return Observation([each.corrected for each in flaws], found, None, flaws)
+    pilot, flaws, found = explain_scenes(flaws, settings, workers, found=found)
+    return Observation([each.corrected for each in flaws], found, pilot, flaws)
 
 
-def one_class(scenes: Sequence[Scene], found: Survey, settings: Settings) -> Inference:
-    fit = find_classes(found, settings)
+def is_flat(seen: Observation, settings: Settings) -> bool:
+    return seen.found.bands.flat and not settings.prior
+
+
+def one_class(seen: Observation, settings: Settings) -> Inference:
+    assert seen.pilot
     counts = {"k_posterior": {"1": 1.0}, "k_occupied": {"1": 1.0}}
     details = {"sites": "pixels", "stopped": "there was nothing to sample", **counts}
-    return with_fixed_classes(scenes, fit.model, settings, fit.details | details)
+    return with_fixed_classes(seen.scenes, seen.pilot.model, settings, seen.pilot.reported().details | details)
 
 
-def site_graph(
-    scenes: Sequence[Scene], groups: Sequence[int] | None, found: Survey, settings: Settings, workers: Workers
-) -> Sites:
+def site_graph(seen: Observation, groups: Sequence[int] | None, settings: Settings, workers: Workers) -> Sites:
     """The sites, their features and the posterior over them. `groups` gives each scene's for hdp, in rising order."""
-    kind = settings.sites or _automatic_sites(scenes, found, settings)
-    return (SuperpixelSites if kind == "superpixels" else PixelSites)(scenes, groups, found, settings, workers)
+    if seen.pilot:
+        return PixelSites(seen.scenes, groups, seen.found, seen.pilot, settings, workers)
+    return SuperpixelSites(seen.scenes, groups, seen.found, settings, workers)
 
 
 def _start(sites: Sites, settings: Settings, chain: int) -> np.ndarray:
@@ -74,8 +95,9 @@ def sample_partitions(sites: Sites, settings: Settings, workers: Workers) -> Sam
     return sample(sites.posterior, starts, sites.schedule, sites.counting, settings.seed, workers)
 
 
-def label_from(samples: Samples, sites: Sites, scenes: Sequence[Scene], found: Survey, settings: Settings) -> Inference:
+def label_from(samples: Samples, sites: Sites, seen: Observation, settings: Settings) -> Inference:
     """Number the classes, and carry the sites' probabilities back to each scene's pixels."""
+    scenes, found = seen.scenes, seen.found
     found_shares = sites.softened(marginals(samples, sites.counting))
     order, classes = dark_to_bright(sites.band_moments(found_shares.argmax(axis=1), found_shares.shape[1]))
     probabilities = found_shares[:, order]

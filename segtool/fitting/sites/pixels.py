@@ -10,10 +10,10 @@ import numpy as np
 
 from segtool.errors import SegtoolError
 from segtool.features import filters
-from segtool.features.bands import LIMIT, Bands, principal_axes, valid_only
+from segtool.features.bands import LIMIT, Bands, paired, principal_axes, valid_only
 from segtool.features.extract import Features
-from segtool.fitting import look
-from segtool.fitting.learning import find_classes
+from segtool.fitting.drift import profiles_of, reference_of
+from segtool.fitting.fit import Fit
 from segtool.fitting.sites.lattice import Lattice, bridged, potts_lattice
 from segtool.fitting.sites.penalty import misfit, penalised
 from segtool.fitting.sites.protocol import prior_from, schedule_from, starts_far
@@ -103,20 +103,17 @@ def _sampler_features(features: Features, found: Survey, settings: Settings) -> 
 def _pilot(model: Model, spacing: tuple[float, ...], patch: Patch) -> np.ndarray:
     evidence, conductance = model.evidence(patch)
     shares = (
-        FastSolver(model.levels, spacing=spacing).solve(constrain(evidence, patch.valid), conductance).probabilities
+        FastSolver(model.levels, 1.0, spacing, model.reduction)
+        .solve(constrain(evidence, patch.valid), conductance)
+        .probabilities
     )
     assert shares is not None
     return shares
 
 
-def _temper(model: Model, found: Survey, settings: Settings) -> float:
-    usual = (
-        0.1
-        if {"texture", "pretrained"} & {*model.features.kinds}
-        else model.temper
-        if found.kind == look.REGIONS
-        else 0.5
-    )
+def _temper(pilot: Fit, settings: Settings) -> float:
+    """The pilot's allowance for correlated noise; and neighbours that share shading are worth half as much."""
+    usual = min(pilot.model.temper / pilot.base.temper, 1 - pilot.residuals.structure / 2)
     return settings.temper or usual * min(settings.detail, 2) ** 0.5
 
 
@@ -136,12 +133,18 @@ class PixelSites:
     kind = "pixels"
 
     def __init__(
-        self, scenes: Sequence[Scene], groups: Sequence[int] | None, found: Survey, settings: Settings, workers: Workers
+        self,
+        scenes: Sequence[Scene],
+        groups: Sequence[int] | None,
+        found: Survey,
+        fit: Fit,
+        settings: Settings,
+        workers: Workers,
     ) -> None:
         """`groups` gives each scene's, in rising order, or is None for dp-mrf."""
-        pilot = find_classes(found, settings).model
-        self.features, self.levels = _sampler_features(pilot.features, found, settings), pilot.levels
-        self.temper, self.spacing = _temper(pilot, found, settings), found.spacing
+        self.pilot_model = pilot = fit.model
+        self.features = _sampler_features(pilot.features, found, settings)
+        self.temper, self.spacing = _temper(fit, settings), found.spacing
         self.sample = sample = _sample_for(scenes, found, self.features.dimensions, settings.memory)
         self.sources, self.complete = sample.sources, sample.complete
 
@@ -176,7 +179,9 @@ class PixelSites:
     ) -> tuple[Lattice, np.ndarray, np.ndarray, np.ndarray]:
         """A patch's lattice; and its sites' features, pilot labels, and whether they are observed."""
         sites, shares = patch.valid if settings.prior else bridged(patch.valid), _pilot(pilot, self.spacing, patch)
-        points, observed = valid_only(_planes(self.features, patch), sites), valid_only(patch.valid, sites)
+        planes = _planes(self.features, patch)
+        planes = pilot.sharpened(planes, patch.valid) if self.features is pilot.features else planes
+        points, observed = valid_only(planes, sites), valid_only(patch.valid, sites)
         statistics = families.gaussian_statistics(points, self.temper, 0 if settings.prior else VARIANCE_FLOOR)
         statistics[~observed] = 0
         labels = valid_only(shares.argmax(axis=0).astype(np.uint16), sites)
@@ -196,12 +201,14 @@ class PixelSites:
         return probabilities
 
     def band_moments(self, labels: np.ndarray, classes: int) -> Moments:
-        values = np.concatenate([valid_only(*patch) for patch in self.sample.patches], axis=1)
-        return Moments.of(values, labels, classes)
+        return Moments.of(self.sample.values(), labels, classes)
 
     def model(self, labels: np.ndarray, classes: list[Class]) -> Model:
         likelihood = Gaussians.from_moments(Moments.of(self.points, labels, len(classes)), self.pooling)
-        return Model(self.features, likelihood, classes, self.temper, self.levels, discovered=True)
+        pilot = self.pilot_model
+        reference = reference_of(*paired(self.sample.values(), labels), classes, profiles_of(self.sample))
+        model = Model(self.features, likelihood, classes, self.temper, pilot.levels, light=pilot.light, discovered=True)
+        return replace(model, edge_blur=pilot.edge_blur, reference=reference)
 
     def labeller(self, pieces: list[int], probabilities: list[np.ndarray]) -> SampledPixels:
         frames = []

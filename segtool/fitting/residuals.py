@@ -1,0 +1,100 @@
+"""What the classes leave unexplained, and how far from independent it is. Every allowance for that starts here."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from segtool.fitting import noise
+from segtool.image.moments import Moments
+
+LAGS = np.array([1, 2, 3, 4, 6, 8, 16, 32])
+NEAR = 8  # correlation that reaches this far is shading, not the grain of the noise
+PAIRS = 6000
+CHANCE = 0.03  # a correlation that wrong labels and a finite sample bring by themselves
+# Were a grain's pixels all alike this would be 1, and if only boundaries counted it would be 1/2.
+GRAIN_POWER = 0.8
+EVEN = (0.5, 0.85)  # the quiet parts' variance over the residuals': from none of the grain being noise, to all of it
+
+
+class Residuals(NamedTuple):
+    grain: float = 1.0  # pixels that share one draw of the noise
+    structure: float = 0.0  # the share of the variance that neighbours have in common
+    shading: float = 0.0  # and that pixels NEAR apart have
+    area: float = 1.0  # pixels for each independent observation, shading included
+
+    @property
+    def temper(self) -> float:
+        return self.grain**-GRAIN_POWER
+
+    @property
+    def levels(self) -> int:
+        """Enough wavelet levels to span the grain."""
+        return int(np.clip(round(0.5 * np.log2(self.grain) + 0.5), 2, 4))
+
+    @property
+    def pooling(self) -> float:
+        """Noise may differ by class. Shading and soft edges belong to no class, and whichever took most would take all."""
+        return min(2 * self.structure, 1.0)
+
+
+class Quiet(NamedTuple):
+    """The noise of an image's quietest parts, which needs no labels."""
+
+    variance: float = np.inf
+    grain: float = 1.0
+    white: bool = False
+    kurtosis: float = 0.0  # of its steps. Noise has none; a picture's detail is sparse, even where it is quiet
+
+    @property
+    def noisiness(self) -> float:
+        return 0.0 if self.white else float(np.interp(self.kurtosis, noise.SPARSE, [1, 0]))
+
+    @classmethod
+    def of(cls, planes: np.ndarray, valid: np.ndarray, found: noise.Noise | None = None) -> "Quiet":
+        """`found` is the noise at full size, where the planes are reduced."""
+        cells = noise.sample_cells(planes, valid)
+        if cells.shape[1] < 4:
+            return cls()
+        rough, own = sum(noise.roughness(each, 2 * noise.LAG) for each in cells), noise.Noise.of(planes, valid)
+        white = own.grain == 1 and (own.white or cells.shape[1] >= noise.FEWEST_CELLS)
+        # A cell holds few draws of a coarse noise, so by chance alone the quietest are this much quieter.
+        chance = max(1 - 0.09 * np.sqrt(own.grain), 0.3)
+        return cls(float(np.quantile(rough, 0.1) / chance), own.grain, white, (found or own).kurtosis)
+
+
+def _correlations(planes: np.ndarray, labels: np.ndarray, moments: Moments) -> np.ndarray:
+    """At each of LAGS along y and x, between pixels of one class."""
+    classes, (_, height, width) = len(moments.count), labels.shape
+    flat, own = planes.reshape(len(planes), -1), labels.ravel()
+    variances = np.diagonal(moments.scatter.sum(axis=0)) / max(moments.count.sum(), 1)
+    scale = 1 / np.sqrt(variances + 1e-6)[:, None]
+    starts = np.flatnonzero(own < classes)
+    starts = starts[:: len(starts) // PAIRS | 1]
+    means, (row, column) = moments.mean.T[:, own[starts]], np.divmod(starts % (height * width), width)
+    # Clipped, so that a few wild pixels do not decide.
+    first = np.clip((flat[:, starts] - means) * scale, -4, 4)
+    power, found = (first * first).sum(axis=0), np.zeros((3, len(LAGS)))
+    for place, length, step in ((row, height, width), (column, width, 1)):
+        ends = np.where(place + LAGS[:, None] < length, starts + step * LAGS[:, None], starts)
+        alike = (ends != starts) & (own[ends] == own[starts])
+        second = np.clip((flat[:, ends] - means[:, None]) * scale[:, None], -4, 4)
+        sums = (first[:, None] * second).sum(axis=0), ((second * second).sum(axis=0) + power) / 2, alike
+        found += [(part * alike).sum(axis=1) for part in sums]
+    shared, whole, pairs = found
+    return np.maximum(shared / (whole + 1e-3 * pairs + 1e-9) - CHANCE - 1 / np.sqrt(pairs + 1), 0)
+
+
+def _area(correlations: np.ndarray, reach: int) -> float:
+    return float(1 + 2 * np.interp(np.arange(1, reach + 1), LAGS, correlations).sum()) ** 2
+
+
+def measure(planes: np.ndarray, labels: np.ndarray, moments: Moments, quiet: Quiet) -> Residuals:
+    """`moments` are those of the (D, z, y, x) planes under `labels`."""
+    correlations = np.minimum.accumulate(_correlations(planes, labels, moments))
+    shading = float(correlations[np.searchsorted(LAGS, NEAR)])
+    near = max(_area(np.maximum(correlations - shading, 0) / (1 - shading), NEAR), quiet.grain)
+    # Noise is everywhere. What the quietest parts lack is the picture itself, and must not be smoothed away.
+    evenness = quiet.variance * moments.count.sum() / (np.trace(moments.scatter.sum(axis=0)) + 1e-12)
+    noisy = np.interp(evenness, EVEN, [0, 1]) * quiet.noisiness
+    grain = float(near**noisy)
+    return Residuals(grain, float(correlations[0]), shading, max(_area(correlations, LAGS[-1]), near))

@@ -1,0 +1,42 @@
+"""How labelled images are best read: as they are, with their light evened out, or each on its own scale."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from segtool.fitting import drift
+from segtool.fitting.examples import Examples
+from segtool.fitting.flaws import Flaws, on_one_scale
+from segtool.fitting.folds import Folds, by_image, by_stroke
+from segtool.image.sample import lattice
+from segtool.settings import Settings
+
+TIE = 0.95  # the plainer of two choices stands unless the other's score is below this share of its own
+
+
+class Reading(NamedTuple):
+    flaws: list[Flaws]
+    examples: Examples
+    profiles: Sequence[drift.Profile] = ()  # of the images, where each is read on its own scale
+
+
+def best_reading(
+    flaws: list[Flaws],
+    gather: Callable[[list[Flaws]], Examples],
+    score: Callable[[Examples, Folds], float],
+    classes: int,
+    settings: Settings,
+) -> Reading:
+    """`flaws` hold a first guess at each image's light."""
+    best = Reading(flaws, gather(flaws))
+    if settings.light is None and any(each.light for each in flaws):
+        unlit, folds = [replace(each, light=None) for each in flaws], by_stroke(best.examples, classes)
+        plain = Reading(unlit, gather(unlit))
+        lit, even = (score(each.examples, folds) if folds.usable else 1 for each in (best, plain))
+        best = best if lit < TIE * even else plain
+    folds = by_image(best.examples, classes)
+    if settings.normalise == "none" or not (settings.normalise or folds.usable):
+        return best
+    scaled, profiles = on_one_scale(best.flaws)
+    own = Reading(scaled, gather(scaled), profiles)
+    return own if settings.normalise or score(own.examples, folds) < TIE * score(best.examples, folds) else best
