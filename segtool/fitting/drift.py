@@ -80,11 +80,16 @@ def _histograms(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.nda
 
 def profiles_of(sample: Sample) -> list[Profile]:
     """One for each scene that the sample shows."""
-    own = ([p for p, source in zip(sample.patches, sample.sources, strict=True) if source == each] for each in set(sample.sources))
+    own = (
+        [p for p, source in zip(sample.patches, sample.sources, strict=True) if source == each]
+        for each in set(sample.sources)
+    )
     return [Profile.of(part) for patches in own if not (part := replace(sample, patches=patches)).empty]
 
 
-def reference_of(values: np.ndarray, labels: np.ndarray, classes: list[Class], profiles: Sequence[Profile]) -> Reference:
+def reference_of(
+    values: np.ndarray, labels: np.ndarray, classes: list[Class], profiles: Sequence[Profile]
+) -> Reference:
     """From (bands, N) values with their classes' places, and the profiles of the images that they come from."""
     bands = np.unique(np.linspace(0, len(values) - 1, 3).astype(int))
     values = values[bands].astype(float)

@@ -125,7 +125,11 @@ def _labelled_range(scene: Scene, marks: Marks, classes: int, explained: np.ndar
 
 def on_one_scale(flaws: list[Flaws]) -> tuple[list[Flaws], list[drift.Profile]]:
     """Each scene read on its own scale, and their profiles as they were. One with no valid pixel has no scale."""
-    profiles = [None if (sample := lattice(each.corrected, PIXELS)).empty else drift.Profile.of(sample) for each in flaws]
+    profiles = [
+        None if (sample := lattice(each.corrected, PIXELS)).empty else drift.Profile.of(sample) for each in flaws
+    ]
     known = [profile for profile in profiles if profile]
     scales = iter(drift.common_scale(known) if known else [])
-    return [replace(each, scale=next(scales)) if own else each for each, own in zip(flaws, profiles, strict=True)], known
+    return [
+        replace(each, scale=next(scales)) if own else each for each, own in zip(flaws, profiles, strict=True)
+    ], known

@@ -10,7 +10,7 @@ import numpy as np
 from segtool.errors import SegtoolError
 from segtool.features.extract import Features, natural_tone
 from segtool.fitting import drift
-from segtool.fitting.examples import Examples, gather, locate
+from segtool.fitting.examples import gather, locate
 from segtool.fitting.explanation import Explanation, with_light
 from segtool.fitting.fit import Fit
 from segtool.fitting.flaws import Flaws
@@ -19,7 +19,7 @@ from segtool.fitting.learning import grow_classes
 from segtool.fitting.scaling import fit_features
 from segtool.fitting.selection import Candidate, Kinds, Learner, choose_members
 from segtool.fitting.survey import Survey, survey
-from segtool.fitting.trial import Trial, try_candidate
+from segtool.fitting.trial import try_candidate
 from segtool.fitting.units import Reading, best_reading
 from segtool.fitting.validation import LADDER, USUAL, Validation
 from segtool.image.classes import Class, remember
@@ -63,7 +63,9 @@ def labelled_classes(marks: Sequence[Marks], settings: Settings, ask: bool = Fal
     return classes
 
 
-def _reference(likelihood: ClassModel, reading: Reading, columns: np.ndarray, classes: list[Class], found: Survey) -> Reference:
+def _reference(
+    likelihood: ClassModel, reading: Reading, columns: np.ndarray, classes: list[Class], found: Survey
+) -> Reference:
     examples = reading.examples
     labels = np.r_[examples.labels, likelihood.log_likelihood(examples.unlabelled[columns]).argmax(axis=0)]
     values = np.concatenate([examples.values, examples.unlabelled_values], axis=1)

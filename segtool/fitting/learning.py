@@ -35,7 +35,12 @@ def grid_for(found: Survey, features: Features) -> tuple[FitGrid, np.ndarray]:
     """The sample's features, and a steadier copy to cluster."""
     # Where neighbours repeat one another, every other pixel tells nearly as much.
     large = all(window.shape[0] == 1 and min(window.shape[1:]) >= SMALLEST_REDUCED for window in found.sample.windows)
-    grid = FitGrid.of(found.sample, features, found.spacing, 2 if large and found.valid.size > FEWEST_REDUCED and not found.noise.white else 1)
+    grid = FitGrid.of(
+        found.sample,
+        features,
+        found.spacing,
+        2 if large and found.valid.size > FEWEST_REDUCED and not found.noise.white else 1,
+    )
     if {"texture", "pretrained"} & {*features.kinds}:
         guide = separate_textures(grid, features)
         return grid.measured(grid.masked(np.zeros(grid.valid.shape), 1), 1), guide
@@ -63,7 +68,9 @@ def _finished(state: Discovery, features: Features, classes: list[Class], found:
     model = smoothed_as(grid, labels, model)
     model.edge_blur = 0.0 if features.halo else edge_blur(grid, labels, gaussians.means)
     values = grid.on_grid([patch.values for patch in found.sample.patches])
-    model.reference = drift.reference_of(*paired(valid_only(values, grid.valid), labels[grid.valid]), classes, drift.profiles_of(found.sample))
+    model.reference = drift.reference_of(
+        *paired(valid_only(values, grid.valid), labels[grid.valid]), classes, drift.profiles_of(found.sample)
+    )
     stopped = "the labels settled" if state.settled else "the class models reached their limit of rounds"
     details: dict[str, Any] = {"class_model": kind, "converged": state.settled, "stopped": stopped, "notes": []}
     details["misfit"] = misfit_of(grid, labels, gaussians)

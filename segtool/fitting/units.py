@@ -8,7 +8,6 @@ from segtool.fitting import drift
 from segtool.fitting.examples import Examples
 from segtool.fitting.flaws import Flaws, on_one_scale
 from segtool.fitting.folds import Folds, by_image, by_stroke
-from segtool.image.sample import lattice
 from segtool.settings import Settings
 
 TIE = 0.95  # the plainer of two choices stands unless the other's score is below this share of its own

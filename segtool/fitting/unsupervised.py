@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from segtool.fitting import drift
 from segtool.fitting.explanation import Explanation, with_light
 from segtool.fitting.flaws import Flaws, on_one_scale
-from segtool.fitting import drift
 from segtool.fitting.learning import find_classes
 from segtool.fitting.survey import Survey, survey
 from segtool.image.scene import Scene

@@ -34,7 +34,9 @@ PRETRAINED = Needs(
 FITTED = "classes that this run fits, not --model, --scores or a list"
 OWN_FEATURES = Needs(FITTED, lambda s: not s.fixed_classes or s.features == ("raw",))
 OWN_MODEL = Needs(FITTED, lambda s: not s.fixed_classes or s.class_model == "gaussian")
-SCALED = Needs("a model that is fitted or saved, not --scores or a list of classes", lambda s: s.model or not s.fixed_classes)
+SCALED = Needs(
+    "a model that is fitted or saved, not --scores or a list of classes", lambda s: s.model or not s.fixed_classes
+)
 LABELLED = Needs("--labels", lambda s: s.labels is not None)
 GEM = Needs("--solver gem", lambda s: s.solver == "gem")
 FOUND = Needs(
@@ -47,7 +49,9 @@ OBSERVED = Needs(
 
 @group
 class Observing:
-    features: Annotated[Sequence[str], some_of(*FEATURES)] | None = setting(None, "What is observed at each pixel.", needs=OWN_FEATURES)
+    features: Annotated[Sequence[str], some_of(*FEATURES)] | None = setting(
+        None, "What is observed at each pixel.", needs=OWN_FEATURES
+    )
     network: Annotated[Any, NETWORK.or_auto()] = setting(
         None, "The pretrained network: a timm model's name, or a folder.", needs=PRETRAINED
     )
