@@ -42,7 +42,7 @@ def _class_misfit(own: np.ndarray, steps: np.ndarray, floor: float) -> Misfit:
     rough = (steps**2).mean(axis=0) / 2 + floor
     smooth = np.clip(1 - rough / (variance + floor), 0, 1)
     heavy_tails = rough / (np.pi / 4 * np.abs(steps).mean(axis=0) ** 2 + floor)  # 1 for a Gaussian
-    each = 0.5 * (np.log(heavy_tails) - np.log1p(-EXPLAINED * smooth)) - 1 / np.sqrt(len(steps))  # less chance's share
+    each = 0.5 * (np.log(heavy_tails) - np.log1p(-EXPLAINED * smooth)) - 2 / np.sqrt(len(steps))  # less chance's share
     return Misfit(len(own) * float(each.clip(0).sum()), float(smooth.mean()))
 
 

@@ -66,7 +66,7 @@ class SampledPixels:
 
 
 def _family(settings: Settings, bands: Bands, start: Moments, firmness: float) -> Family:
-    """Defaults expect classes like the start's; `firmness` is how many pixels' worth their common covariance has."""
+    """Defaults expect classes like the start's; `firmness` is the prior sample size of their common covariance."""
     given, dimensions = settings.prior or {}, start.mean.shape[1]
     dof = given.get("dof", dimensions + 2 + firmness)
     if dof <= dimensions - 1 or len(given.get("mean", [0])) not in (1, dimensions):
