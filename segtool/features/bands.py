@@ -74,9 +74,9 @@ def spaced(points: np.ndarray) -> np.ndarray:
     return points[:, :: points.shape[1] // (30_000 if len(points) < 20 else 8000) | 1]
 
 
-def paired(points: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def paired(points: np.ndarray, labels: np.ndarray, most: int = 8000) -> tuple[np.ndarray, np.ndarray]:
     """`spaced` points, with their own of N labels."""
-    step = slice(None, None, len(labels) // 8000 | 1)
+    step = slice(None, None, len(labels) // most | 1)
     return points[:, step], labels[step]
 
 

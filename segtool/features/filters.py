@@ -156,6 +156,13 @@ def wide_blur(planes: np.ndarray, sigma: float) -> np.ndarray:
     return enlarge(blur(small, sigma / factor), factor, planes.shape[-2:])
 
 
+def masked_blur(planes: np.ndarray, valid: np.ndarray, sigma: float, depth_sigma: float = 0) -> np.ndarray:
+    """Local means of the valid pixels alone."""
+    weight = valid[None].astype(np.float32)
+    stack = wide_blur(blur(np.concatenate([planes * weight, weight]), 0, depth_sigma), sigma)
+    return stack[:-1] / np.maximum(stack[-1], 1e-6)
+
+
 def shrink(planes: np.ndarray, factor: int) -> np.ndarray:
     """Reduce by a power of two."""
     return planes if factor == 1 else shrink(halve(planes), factor // 2)

@@ -12,6 +12,7 @@ class Fit(NamedTuple):
     residuals: Residuals = Residuals()
     supported: int = 0  # how many of the classes that were found earn their penalty
     base: Smoothing = Smoothing()  # what held-out pixels chose, before any allowance for the residuals
+    agreement: float = 0.0  # the share of each class's labels that it gives back unaided, on average
 
     def reported(self) -> "Fit":
         """With the model's own values among the details."""

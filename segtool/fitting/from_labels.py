@@ -173,10 +173,11 @@ def learn_from_labels(
         )
         better = plain is trial or _plain_is_better(plain.validation, trial.validation, folds)
         near = plain.validation.brier <= 2 * trial.validation.brier + 0.1 or not folds
-        if better or (near and found.noise.stationary):
+        if better or found.noise.white or (near and found.noise.stationary):
             taught = Moments.of(examples.points[learner.columns(options[0])], examples.labels, count)
             flat = _flat_classes(reading, marks, features.only(options[0]), taught, classes, settings, workers)
-        flat = flat if flat and (better or _has_steps(flat.fit)) else None
+        if flat and not (better or (_has_steps(flat.fit) and (near or flat.fit.agreement > trial.validation.recall))):
+            flat = None
         trial = plain if better or flat else trial
 
     candidate, likelihood, validation = trial

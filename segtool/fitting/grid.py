@@ -78,10 +78,7 @@ class FitGrid:
         return Moments.of(values.reshape(len(values), -1), labels.ravel(), classes)
 
     def smoothed(self, sigma: float) -> np.ndarray:
-        weight = self.valid[None].astype(np.float32)
-        stack = filters.blur(np.concatenate([self.planes * weight, weight]), 0, min(sigma, 1.3) * self.closeness[0])
-        stack = filters.wide_blur(stack, sigma)
-        return stack[:-1] / np.maximum(stack[-1], 1e-6)
+        return filters.masked_blur(self.planes, self.valid, sigma, min(sigma, 1.3) * self.closeness[0])
 
     def masked(self, labels: np.ndarray, classes: int) -> np.ndarray:
         """Labels on the grid, with `classes` where a pixel is left out."""
@@ -92,7 +89,7 @@ class FitGrid:
         return replace(self, quiet=quiet, residuals=Residuals(quiet.grain**quiet.noisiness, area=quiet.grain))
 
     def measured(self, labels: np.ndarray, classes: int) -> "FitGrid":
-        return replace(self, residuals=measure(self.planes, labels, self.moments(labels, classes), self.quiet))
+        return replace(self, residuals=measure(self.planes, labels, classes, self.quiet))
 
     @property
     def smoothing(self) -> Smoothing:

@@ -9,9 +9,10 @@ import numpy as np
 from segtool.features.bands import paired, spaced, valid_only
 from segtool.features.extract import Features
 from segtool.features.kinds.density import Density
-from segtool.fitting import drift, noise
+from segtool.fitting import drift
 from segtool.fitting.artefacts import edge_blur
 from segtool.fitting.discover import Discovery, discover
+from segtool.fitting.emptiness import is_empty
 from segtool.fitting.fit import Fit
 from segtool.fitting.grid import FitGrid
 from segtool.fitting.guides import denoised, separate_textures
@@ -102,8 +103,8 @@ def find_classes(found: Survey, settings: Settings, atlas: Sequence[np.ndarray] 
         classes = remember([Class(k + 1) for k in range(count)], grid.band_moments(state.labels, count))
     else:
         state = discover(grid, guide, wanted, np.random.default_rng(settings.seed), settings.detail**-2)
-        if state.supported == 1 < state.classes and noise.is_one_field(grid.planes, grid.valid):
-            state = state._replace(labels=grid.masked(0 * state.labels, 1), classes=1)
+        if is_empty(state):
+            state = state._replace(labels=grid.masked(0 * state.labels, 1), classes=1, supported=1)
         order, classes = dark_to_bright(grid.band_moments(state.labels, state.classes))
     renumber = np.full(state.classes + 1, len(order), np.uint16)
     renumber[order] = np.arange(len(order))
@@ -142,4 +143,8 @@ def grow_classes(
     learned = grid.moments(labels, count)
     weight = (learned.count < taught.count / grid.reduction**2).astype(float)
     joined = learned.joined(Moments(taught.count * weight, taught.mean, taught.scatter * weight[:, None, None]))
-    return fit._replace(model=replace(fit.model, likelihood=Gaussians.from_moments(joined, fit.residuals.pooling)))
+    model, given = replace(fit.model, likelihood=Gaussians.from_moments(joined, fit.residuals.pooling)), pinned < count
+    right = np.bincount(pinned[given], grid.label(model.likelihood)[given] == pinned[given], count)
+    return fit._replace(
+        model=model, agreement=float(np.mean(right / np.maximum(np.bincount(pinned[given], None, count), 1)))
+    )

@@ -94,13 +94,10 @@ def from_differences(seen: Brightness, asked: str) -> LightField | None:
     pairs = np.concatenate([np.empty((2, 0), int), *along], axis=1)
     if pairs.shape[1] < 10 * len(seen.basis.powers) + 1:
         return None
-    centre, weight = seen.values[seen.valid].mean(), seen.valid.astype(np.float32)
+    centre, places = seen.values[seen.valid].mean(), seen.places.reshape(4, -1)[:, pairs]
     if not (unit := np.abs(seen.values[seen.valid] - centre).max()):
         return None
-    smooth, covered = filters.blur(np.array([(seen.values - centre) / unit * weight, weight]), BLUR).reshape(2, -1)[
-        :, pairs
-    ]
-    ends, places = smooth / covered + centre / unit, seen.places.reshape(4, -1)[:, pairs]
+    ends = filters.masked_blur((seen.values[None] - centre) / unit, seen.valid, BLUR).ravel()[pairs] + centre / unit
     design = seen.basis.at(places[:, 1]) - seen.basis.at(places[:, 0])
     cells = seen.basis.cells(places[:, 0]) * len(along) + np.repeat(range(len(along)), [own.shape[1] for own in along])
     options = []

@@ -160,20 +160,3 @@ class Noise(NamedTuple):
     def speckled(self) -> bool:
         """Whether it grows in proportion to brightness, as in radar."""
         return self.white and self.cells.shape[1] >= FEWEST_CELLS and is_speckled(self.cells[0])
-
-
-def is_one_field(planes: np.ndarray, valid: np.ndarray) -> bool:
-    """Whether at every scale the values are as one stationary Gaussian noise would have them."""
-    weight = valid[None].astype(np.float32)
-    for sigma in (1.5, 4):
-        covered = filters.wide_blur(weight, sigma)
-        points = valid_only(filters.wide_blur(planes[:3] * weight, sigma) / np.maximum(covered, 1e-6), valid).astype(
-            float
-        )
-        points -= points.mean(axis=1, keepdims=True)
-        points /= points.std(axis=1, keepdims=True) + 1e-9
-        error = np.sqrt(4 * np.pi * (sigma**2 + 1) / points.shape[1])
-        skew, kurtosis = (points**3).mean(axis=1), (points**4).mean(axis=1) - 3
-        if np.abs(skew).max() > 0.3 + 6 * error or np.abs(kurtosis).max() > 0.5 + 10 * error:
-            return False
-    return True

@@ -35,4 +35,4 @@ def find_outliers(sample: Sample, explained: np.ndarray | None = None) -> Outlie
     span = np.where(high > low, high - low, np.inf)
     specks = Specks(np.minimum(specks.low, low - span / 2), np.maximum(specks.high, high + span / 2))
     count = sum(np.count_nonzero(specks.wild(*patch)[0]) for patch in sample.patches)
-    return Outliers(specks, count / values.shape[1]) if count else Outliers()
+    return Outliers(specks, float(count / values.shape[1])) if count else Outliers()

@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segtool.features.bands import paired
 from segtool.fitting import noise
 from segtool.image.moments import Moments
 
 LAGS = np.array([1, 2, 3, 4, 6, 8, 16, 32])
 NEAR = 8  # correlation that reaches this far is shading, not the grain of the noise
+MOST_PLANES = 8
 PAIRS = 6000
 CHANCE = 0.03  # a correlation that wrong labels and a finite sample bring by themselves
 # Were a grain's pixels all alike this would be 1, and if only boundaries counted it would be 1/2.
@@ -37,6 +39,10 @@ class Residuals(NamedTuple):
         return min(2 * self.structure, 1.0)
 
 
+def _some(planes: np.ndarray) -> np.ndarray:
+    return planes[:: -(-len(planes) // MOST_PLANES)]
+
+
 class Quiet(NamedTuple):
     """The noise of an image's quietest parts, which needs no labels."""
 
@@ -52,7 +58,7 @@ class Quiet(NamedTuple):
     @classmethod
     def of(cls, planes: np.ndarray, valid: np.ndarray, found: noise.Noise | None = None) -> "Quiet":
         """`found` is the noise at full size, where the planes are reduced."""
-        cells = noise.sample_cells(planes, valid)
+        cells = noise.sample_cells(planes := _some(planes), valid)
         if cells.shape[1] < 4:
             return cls()
         rough, own = sum(noise.roughness(each, 2 * noise.LAG) for each in cells), noise.Noise.of(planes, valid)
@@ -88,8 +94,9 @@ def _area(correlations: np.ndarray, reach: int) -> float:
     return float(1 + 2 * np.interp(np.arange(1, reach + 1), LAGS, correlations).sum()) ** 2
 
 
-def measure(planes: np.ndarray, labels: np.ndarray, moments: Moments, quiet: Quiet) -> Residuals:
-    """`moments` are those of the (D, z, y, x) planes under `labels`."""
+def measure(planes: np.ndarray, labels: np.ndarray, classes: int, quiet: Quiet) -> Residuals:
+    planes = _some(planes)
+    moments = Moments.of(*paired(planes.reshape(len(planes), -1), labels.ravel(), 40_000), classes)
     correlations = np.minimum.accumulate(_correlations(planes, labels, moments))
     shading = float(correlations[np.searchsorted(LAGS, NEAR)])
     near = max(_area(np.maximum(correlations - shading, 0) / (1 - shading), NEAR), quiet.grain)

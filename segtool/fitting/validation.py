@@ -45,6 +45,12 @@ class Validation(NamedTuple):
     brier: float
     confusion: np.ndarray  # (true, found) pixels
 
+    @property
+    def recall(self) -> float:
+        """The share of each judged class that was found, on average."""
+        true = self.confusion.sum(axis=1)
+        return float(np.mean(np.diag(self.confusion)[true > 0] / true[true > 0]))
+
     def described(self, classes: list[Class], folds: Folds) -> dict[str, Any]:
         right, true, found = np.diag(self.confusion), self.confusion.sum(axis=1), self.confusion.sum(axis=0)
         scores = [

@@ -97,7 +97,7 @@ def test_a_region_that_the_classifier_doubts_stays_doubtful():
     result = segtool.wavelet_em(noisy(np.repeat([[1.0, 2.1]], 90, axis=1).repeat(90, axis=0), 0.05, 1), model=model)
     np.testing.assert_array_equal(result.probabilities.argmax(axis=0) + 1, result.labels)
     np.testing.assert_allclose(result.probabilities.sum(axis=0), 1, atol=1e-5)
-    assert result.probabilities[1, :, 100:].max() < 0.93 < 0.97 < result.probabilities[0, :, :80].min()
+    assert result.probabilities[1, :, 100:].max() < 0.9 < 0.95 < result.probabilities[0, :, :80].min()
 
 
 def test_a_mixture_describes_a_class_of_two_tones():
