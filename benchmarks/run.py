@@ -4,11 +4,14 @@ import contextlib
 import sys
 import tempfile
 
-from growth import batches, collections, gigapixel, large, matrix, scaling
+import objects
+import review
+from growth import batches, collections, depth, gigapixel, large, matrix, scaling
 from rivals import cuts, learning, volumes
-from sampler import mixing, sampler, sharing
+from sampler import ends, mixing, sampler, sharing
 
-USUAL = [cuts, scaling, sampler, mixing, sharing, collections, batches, learning, large, volumes]
+USUAL = [cuts, scaling, depth, sampler, mixing, ends, sharing, collections, batches, learning, large, volumes]
+USUAL += [*objects.BENCHMARKS, *review.BENCHMARKS]
 BY_NAME = {benchmark.__name__: benchmark for benchmark in (*USUAL, gigapixel, matrix)}
 
 if unknown := set(sys.argv[1:]) - set(BY_NAME):

@@ -9,8 +9,9 @@ HEAD = """# Settings
 
 Each is an option, a config key and a Python keyword: `--class-model`, `class_model:`, `class_model=`. Settings about
 files and batches have no effect from Python. `-c FILE` reads a config, `--set KEY=VALUE` sets one key, and
-`--print-config` prints them all. [models.md](models.md) has the values behind
-`auto`. `make_settings.py` writes this page.
+`--print-config` prints them all. `auto` is chosen from the data: [choosing.md](choosing.md#what-auto-decides),
+[models.md](models.md) and [samplers.md](samplers.md) say how, and each report gives the values `used`.
+`make_settings.py` writes this page.
 
 | Setting | Commands | Values | Default | Meaning |
 |---|---|---|---|---|

@@ -1,8 +1,10 @@
 """The manual's commands run, and its generated page is current."""
 
+import csv
 import re
 import runpy
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -54,6 +56,26 @@ def test_the_settings_page_is_current():
     assert (ROOT / "docs/settings.md").read_text() == runpy.run_path(ROOT / "docs/make_settings.py")["page"]()
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    assert [link for link in re.findall(r"\]\(([^)#]+)", page.read_text()) if not (page.parent / link).exists()] == []
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
+
+
+def test_the_readme_links_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+
+
+@pytest.mark.usefixtures("_checkout")
+def test_the_sample_wells_give_the_nuclei_that_were_drawn(cli):
+    cli("wavelet-em samples/wells -k 2 --bands DAPI --objects auto -o out")
+    cli("report out")
+    rows = csv.DictReader(Path("out/objects.csv").read_text("utf-8-sig").splitlines())
+    assert Counter(row["image"] for row in rows) == pytest.approx({"A1": 45, "A2": 25, "A3": 10}, abs=1)
