@@ -41,9 +41,8 @@ def depth():
         first = {}
         for bands, classes in sizes:
             cube(bands, classes)
-            segtool(
-                "train a.tif --labels strokes.png --unlabelled 0 --label-kind classes --class-model forest -o m.segmodel"
-            )
+            taught = "--labels strokes.png --unlabelled 0 --label-kind classes"
+            segtool(f"train a.tif {taught} --class-model forest -o m.segmodel")
             lines = {"known": "-c known.yaml", "found": f"-k {classes}", "a trained forest": "--model m.segmodel"}
             lines = {name: f"wavelet-em {line}" for name, line in lines.items()} | {"dp-mrf": "dp-mrf"}
             for name, line in lines.items():
