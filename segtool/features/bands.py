@@ -31,7 +31,7 @@ class Bands:
 
     @classmethod
     def fit(cls, sample: Sample) -> "Bands":
-        values = np.concatenate([valid_only(*patch) for patch in sample.patches], axis=1)
+        values = sample.values()
         count, low, high = len(values), values.min(axis=1).astype(float), values.max(axis=1).astype(float)
         ordered = np.sort(spaced(values).astype(float, order="C"), axis=1)
         # Quantiles, so that a hot pixel does not flatten the rest.

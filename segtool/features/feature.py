@@ -1,4 +1,4 @@
-"""What a kind of feature is. Each lives in kinds/, in a file of its name, and is listed in settings.fitting.FEATURES."""
+"""What a kind of feature is. Each has a file of its name in kinds/, and is listed in settings.fitting.FEATURES."""
 
 import importlib
 from typing import NamedTuple, Self

@@ -101,7 +101,7 @@ def _derivatives(down: np.ndarray, across: np.ndarray, scale: np.float32, out: n
 
 
 def derivatives(planes: np.ndarray, scale: float) -> np.ndarray:
-    """(3, ...): the gradient's length and the Hessian's larger and smaller eigenvalue in y and x, per `scale` pixels."""
+    """(3, ...): the gradient's length and the Hessian's two eigenvalues, larger first, per `scale` pixels."""
     down, across = (part.reshape(-1, *planes.shape[-2:]) for part in gradients(planes))
     out = np.empty((3, *down.shape), np.float32)
     _derivatives(down, across, np.float32(scale), out)

@@ -37,9 +37,11 @@ class Basis(NamedTuple):
         """The cell of each place: about as many in all, whatever the dimensions."""
         across = 4 if self.grid[0] > 1 else 8 if self.grid[1] > 1 else 12
         counts = np.minimum(self.grid, (64, across, across, across))
-        return np.ravel_multi_index(
-            tuple((places * counts[:, None] // np.array(self.grid)[:, None]).astype(int)), counts
-        )
+        cells = np.zeros(places.shape[1], np.intp)
+        for along, length, count in zip(places, self.grid, counts, strict=True):
+            if count > 1:
+                cells = cells * count + (np.arange(length) * count // length)[along]
+        return cells
 
     def tensor(self, coefficients: np.ndarray, constant: float = 0) -> np.ndarray:
         tensor = np.zeros(self.powers.max(axis=0) + 1)

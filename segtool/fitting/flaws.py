@@ -33,7 +33,7 @@ class Flaws:
     def of(
         cls, scene: Scene, explained: np.ndarray | None = None, marks: Marks | None = None, classes: int = 0
     ) -> "Flaws":
-        """Leaves any fill out of `scene` itself. Values that `explained`, (bands, N), spans or `marks` name are no flaw."""
+        """Leaves any fill out of `scene`. Values that `explained`, (bands, N), spans or `marks` name are no flaw."""
         picture = find_fill(scene)
         if marks:
             explained = _labelled_range(scene, marks, classes, explained)

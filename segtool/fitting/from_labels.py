@@ -109,7 +109,7 @@ def _plain_is_better(plain: Validation, flexible: Validation, folds: Folds | Non
 
 
 def _has_steps(fit: Fit) -> bool:
-    """Correlated residuals are noise if the classes part at sharp steps. Otherwise they may be the picture's texture."""
+    """Correlated residuals are noise if the classes part at sharp steps. Otherwise they may be texture."""
     return fit.residuals.structure < 0.2 or fit.model.edge_cue == "detail"
 
 
@@ -176,7 +176,7 @@ def learn_from_labels(
         if better or found.noise.white or (near and found.noise.stationary):
             taught = Moments.of(examples.points[learner.columns(options[0])], examples.labels, count)
             flat = _flat_classes(reading, marks, features.only(options[0]), taught, classes, settings, workers)
-        if flat and not (better or (_has_steps(flat.fit) and (near or flat.fit.agreement > trial.validation.recall))):
+        if flat and not (better or (_has_steps(flat.fit) and (near or flat.fit.agreement >= trial.validation.recall))):
             flat = None
         trial = plain if better or flat else trial
 

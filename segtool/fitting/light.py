@@ -26,6 +26,11 @@ def brightness(sample: Sample) -> np.ndarray:
         return mosaic([np.where(valid, values.mean(axis=0, dtype=float), 0) for values, valid in sample.patches])
 
 
+def _places(window: Window) -> np.ndarray:
+    along = np.ix_(*(np.arange(*ends, dtype=np.int32) for ends in zip(window.start, window.stop, strict=True)))
+    return np.array(np.broadcast_arrays(np.int32(window.frame), *along))
+
+
 class Brightness(NamedTuple):
     """A sample's mean over its bands as one mosaic, with each pixel's (t, z, y, x)."""
 
@@ -33,13 +38,14 @@ class Brightness(NamedTuple):
     valid: np.ndarray
     places: np.ndarray
     basis: Basis
+    cells: np.ndarray  # of the basis, flat
     windows: list[Window]
 
     @classmethod
     def of(cls, sample: Sample, grid: tuple[int, ...]) -> "Brightness":
-        places = [np.mgrid[w.frame : w.frame + 1, *w.slices][:, 0].astype(np.int32) for w in sample.windows]
-        valid = mosaic([patch.valid for patch in sample.patches])
-        return cls(brightness(sample), valid, mosaic(places), Basis.of(grid), sample.windows)
+        places = mosaic([_places(window) for window in sample.windows])
+        valid, basis = mosaic([patch.valid for patch in sample.patches]), Basis.of(grid)
+        return cls(brightness(sample), valid, places, basis, basis.cells(places.reshape(4, -1)), sample.windows)
 
     def field(self, kind: Any, coefficients: np.ndarray, constant: float = 0) -> LightField:
         return LightField(kind, self.basis.tensor(coefficients, constant), self.basis.grid)
@@ -99,7 +105,7 @@ def from_differences(seen: Brightness, asked: str) -> LightField | None:
         return None
     ends = filters.masked_blur((seen.values[None] - centre) / unit, seen.valid, BLUR).ravel()[pairs] + centre / unit
     design = seen.basis.at(places[:, 1]) - seen.basis.at(places[:, 0])
-    cells = seen.basis.cells(places[:, 0]) * len(along) + np.repeat(range(len(along)), [own.shape[1] for own in along])
+    cells = seen.cells[pairs[0]] * len(along) + np.repeat(range(len(along)), [own.shape[1] for own in along])
     options = []
     for kind in _kinds(asked, np.quantile(ends, 0.01)):
         level = np.maximum(ends, 1e-6) if kind == "gain" else ends
@@ -127,8 +133,8 @@ def from_classes(
     """
     known = np.flatnonzero(labels.ravel() < len(levels))
     known = known[:: len(known) // 60_000 | 1]
-    places = seen.places.reshape(4, -1)[:, known]
-    keys = seen.basis.cells(places) * len(levels) + labels.ravel()[known]
+    places = seen.places.reshape(4, -1).take(known, axis=1)
+    keys = seen.cells[known] * len(levels) + labels.ravel()[known]
     held = np.flatnonzero((counts := np.bincount(keys)) >= 4)
     if len(held) < len(levels) + 2 * len(seen.basis.powers):
         return None, 0.0

@@ -21,7 +21,7 @@ def contacts(labels: np.ndarray, classes: int, weights: np.ndarray) -> np.ndarra
 def merge_classes(
     moments: Moments, touching: np.ndarray, floor: np.ndarray, potts: float, threshold: float, most: int, fewest: int
 ) -> np.ndarray:
-    """Each class's new index. Merges until at most `most` are left, and on to `fewest` while one costs under `threshold`.
+    """Each class's new index. Merges down to `most`, and on to `fewest` while one costs under `threshold`.
 
     `floor` is a covariance added to every class's.
     """

@@ -71,10 +71,11 @@ def is_fine_grained(cells: np.ndarray) -> bool:
     """
     steps = np.sort(np.abs(np.diff(cells)).reshape(len(cells), -1))[:, : CELL * CELL // 2].mean(axis=1)
     least, most = np.quantile(steps, [0.05, 0.95])
-    runs = np.concatenate([side.reshape(-1, 4) for side in (cells, cells.swapaxes(1, 2))])
-    ranges = np.ptp(runs, axis=1)
-    quiet = runs[ranges <= np.quantile(ranges, 0.3)].T
-    return bool(most < 2 * least and _turns(*quiet[:3]) > 0.645)
+    if most >= 2 * least:
+        return False
+    runs = np.concatenate([side.reshape(-1, 4) for side in (cells, cells.swapaxes(1, 2))]).T.copy()
+    ranges = np.ptp(runs, axis=0)
+    return _turns(*runs[:3].compress(ranges <= np.quantile(ranges, 0.3), axis=1)) > 0.645
 
 
 def is_even(cells: np.ndarray) -> bool:

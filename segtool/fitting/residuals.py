@@ -7,6 +7,7 @@ import numpy as np
 from segtool.features.bands import paired
 from segtool.fitting import noise
 from segtool.image.moments import Moments
+from segtool.runtime.jit import floats, kernel
 
 LAGS = np.array([1, 2, 3, 4, 6, 8, 16, 32])
 NEAR = 8  # correlation that reaches this far is shading, not the grain of the noise
@@ -35,7 +36,7 @@ class Residuals(NamedTuple):
 
     @property
     def pooling(self) -> float:
-        """Noise may differ by class. Shading and soft edges belong to no class, and whichever took most would take all."""
+        """Noise may differ by class. Shading and soft edges belong to none, and whichever took most would take all."""
         return min(2 * self.structure, 1.0)
 
 
@@ -68,25 +69,42 @@ class Quiet(NamedTuple):
         return cls(float(np.quantile(rough, 0.1) / chance), own.grain, white, (found or own).kurtosis)
 
 
+@kernel
+def _lagged_sums(
+    planes: np.ndarray,
+    labels: np.ndarray,
+    means: np.ndarray,
+    scale: np.ndarray,
+    starts: np.ndarray,
+    lags: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """For each lag along y and x, over pairs of one class: their products, their mean squares and their number."""
+    height, width = labels.shape[1:]
+    own = labels.reshape(-1)
+    for start in starts:
+        row, column = divmod(start % (height * width), width)
+        for room, step in ((height - row, width), (width - column, 1)):
+            for i in range(len(lags)):
+                end = start + step * lags[i]
+                if lags[i] < room and own[end] == own[start]:
+                    for d in range(len(planes)):
+                        # Clipped, so that a few wild pixels do not decide.
+                        first = min(max((planes[d, start] - means[own[start], d]) * scale[d], -4.0), 4.0)
+                        second = min(max((planes[d, end] - means[own[start], d]) * scale[d], -4.0), 4.0)
+                        sums[0, i] += first * second
+                        sums[1, i] += (first * first + second * second) / 2
+                    sums[2, i] += 1
+
+
 def _correlations(planes: np.ndarray, labels: np.ndarray, moments: Moments) -> np.ndarray:
     """At each of LAGS along y and x, between pixels of one class."""
-    classes, (_, height, width) = len(moments.count), labels.shape
-    flat, own = planes.reshape(len(planes), -1), labels.ravel()
     variances = np.diagonal(moments.scatter.sum(axis=0)) / max(moments.count.sum(), 1)
-    scale = 1 / np.sqrt(variances + 1e-6)[:, None]
-    starts = np.flatnonzero(own < classes)
-    starts = starts[:: len(starts) // PAIRS | 1]
-    means, (row, column) = moments.mean.T[:, own[starts]], np.divmod(starts % (height * width), width)
-    # Clipped, so that a few wild pixels do not decide.
-    first = np.clip((flat[:, starts] - means) * scale, -4, 4)
-    power, found = (first * first).sum(axis=0), np.zeros((3, len(LAGS)))
-    for place, length, step in ((row, height, width), (column, width, 1)):
-        ends = np.where(place + LAGS[:, None] < length, starts + step * LAGS[:, None], starts)
-        alike = (ends != starts) & (own[ends] == own[starts])
-        second = np.clip((flat[:, ends] - means[:, None]) * scale[:, None], -4, 4)
-        sums = (first[:, None] * second).sum(axis=0), ((second * second).sum(axis=0) + power) / 2, alike
-        found += [(part * alike).sum(axis=1) for part in sums]
-    shared, whole, pairs = found
+    starts, sums = np.flatnonzero(labels < len(moments.count)), np.zeros((3, len(LAGS)))
+    starts, flat = starts[:: len(starts) // PAIRS | 1].copy(), floats(planes).reshape(len(planes), -1)
+    labels = np.require(labels, np.uint16, ["C", "W"])
+    _lagged_sums(flat, labels, moments.mean, 1 / np.sqrt(variances + 1e-6), starts, LAGS, sums)
+    shared, whole, pairs = sums
     return np.maximum(shared / (whole + 1e-3 * pairs + 1e-9) - CHANCE - 1 / np.sqrt(pairs + 1), 0)
 
 

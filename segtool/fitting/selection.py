@@ -91,7 +91,7 @@ def _held_out(learner: Learner, candidate: Candidate, examples: Examples, folds:
 def choose_members(
     learner: Learner, class_model: str, options: Sequence[Kinds], examples: Examples, folds: Folds
 ) -> tuple[Candidate, float]:
-    """The best of `options`, or for a forest their best blend, picked greedily with replacement; and its Brier score."""
+    """The best of `options`, or for a forest their best blend, greedily with replacement; and its Brier score."""
     kept = thinned(examples.labels, TRIAL_EXAMPLES)
     kept = kept[folds.of(examples.strokes[kept], examples.labels[kept]) != NEVER]
     labels = examples.labels[kept]

@@ -1,6 +1,7 @@
 """What is undone in an image's values before a model reads them: specks, uneven light, and another gain or level."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -15,6 +16,11 @@ def legendre(at: np.ndarray, length: int, terms: int) -> np.ndarray:
     return legvander((2 * at + 1) / length - 1, terms - 1)
 
 
+@lru_cache(64)
+def _along(start: int, stop: int, length: int, terms: int) -> np.ndarray:
+    return legendre(np.arange(start, stop), length, terms)
+
+
 @dataclass
 class LightField:
     """A polynomial over frames and space: the logarithm of a gain, or an offset."""
@@ -24,9 +30,9 @@ class LightField:
     grid: tuple[int, ...]
 
     def at(self, window: Window) -> np.ndarray:
-        spans = (np.array([window.frame]), *map(np.arange, window.start, window.stop))
-        t, z, y, x = map(legendre, spans, self.grid, self.coefficients.shape)
-        planes = np.tensordot(z, np.tensordot(t[0], self.coefficients, 1), 1)
+        starts, stops = (window.frame, *window.start), (window.frame + 1, *window.stop)
+        t, z, y, x = map(_along, starts, stops, self.grid, self.coefficients.shape)
+        planes = np.einsum("t,Zz,tzyx->Zyx", t[0], z, self.coefficients)
         return (y @ planes).astype(np.float32) @ x.T.astype(np.float32)
 
     def removed(self, values: np.ndarray, window: Window) -> np.ndarray:

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+FEW_DIMENSIONS = 4  # with more, sorting the points costs less than BLAS saves
+
 
 class Moments(NamedTuple):
     count: np.ndarray  # type: ignore[assignment]  # (K,); it hides tuple.count
@@ -18,6 +20,11 @@ class Moments(NamedTuple):
     def of(cls, points: np.ndarray, labels: np.ndarray, classes: int) -> "Moments":
         """Of (D, N) points with hard labels; labels from `classes` up are ignored."""
         moments = cls.empty(classes, len(points))
+        if len(points) <= FEW_DIMENSIONS and points.dtype == np.float32:
+            from segtool.image.sums import accumulate  # numba, which commands that only read results do without
+
+            accumulate(np.require(points, None, ["C", "W"]), np.require(labels, np.uint16, ["C", "W"]), *moments)
+            return moments
         order = np.argsort(labels.astype(np.uint16), kind="stable")
         counts = np.bincount(labels, minlength=classes)[:classes]
         for k, members in enumerate(np.split(order, np.cumsum(counts))[:classes]):

@@ -42,9 +42,8 @@ class Sample:
 
     def values(self) -> np.ndarray:
         """(bands, N), of the valid pixels."""
-        return np.concatenate(
-            [p.values.reshape(len(p.values), -1).compress(p.valid.ravel(), axis=1) for p in self.patches], axis=1
-        )
+        parts = [p.values.reshape(len(p.values), -1).compress(p.valid.ravel(), axis=1) for p in self.patches]
+        return np.ascontiguousarray(np.concatenate(parts, axis=1))
 
     @property
     def empty(self) -> bool:

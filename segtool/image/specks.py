@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segtool.image.pieces import pieces
-
 LARGEST = 64  # pixels; a larger piece is part of the picture, however wild its values
 
 
@@ -22,6 +20,8 @@ class Specks:
         outside = ((values < low) | (values > high)).any(axis=0) & valid
         if not outside.any():
             return outside, outside
+        from segtool.image.pieces import pieces
+
         piece = pieces(outside, outside)
         small = outside & (np.bincount(piece.ravel()) <= LARGEST)[piece]
         return small, outside & ~small

@@ -25,7 +25,7 @@ def sample_densities(bands: Bands, planes: np.ndarray, valid: np.ndarray) -> np.
 
 @dataclass
 class Density(Feature):
-    """The amounts of the two stains whose hues bound the image's, the patchier one first, since it marks things and not their ground."""
+    """The amounts of the two stains whose hues bound the image's, the patchier first: it marks things."""
 
     unmixing: np.ndarray  # (stains, used bands)
 
