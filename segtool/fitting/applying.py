@@ -36,7 +36,7 @@ def with_listed_classes(scene: Scene, model: Model, marks: Marks | None, setting
     lighting = flaws.lighting(settings.light or "auto")
     field = lighting.best(lighting.first_guess(), model, Smoothing()).field
     solid = lighting if scene.extent[0] == 1 else Lighting(scene, flaws.unlit_sample(), "none")
-    base = with_held_out_smoothing(solid.labelled(field, model, Smoothing()).grid, model).base
+    base = with_held_out_smoothing(solid.labelled(field, model, Smoothing()).grid, model.likelihood).base
     lit = solid.labelled(lighting.refined(lighting.labelled(field, model, base), model).field, model, base)
     gaussians = model.likelihood
     assert isinstance(gaussians, Gaussians)
@@ -60,10 +60,11 @@ def with_saved_model(scene: Scene, model: Model, marks: Marks | None, settings: 
     asked = settings.light or model.light
     lighting = None if asked == "none" else flaws.lighting(asked)
     # Uneven light blurs the histograms by which the units are judged, so they are judged without it.
-    guess = lighting.first_guess() if lighting else None
+    refinable = isinstance(model.likelihood, Gaussians) and not model.features.halo
+    guess = lighting.first_guess(tried=refinable) if lighting else None
     even = flaws.unlit_sample().corrected(Correction(guess))
     flaws.scale, misfit, note = drift.adapt(drift.Profile.of(even), model, settings.normalise)
-    if lighting and isinstance(model.likelihood, Gaussians) and not (model.features.halo or flaws.scale):
+    if lighting and refinable and not flaws.scale:
         base = Smoothing(model.temper, model.levels, model.reduction)
         guess = lighting.refined(lighting.best(guess, model, base), model).field
     details = {"misfit": misfit, "notes": [note] if note else []}

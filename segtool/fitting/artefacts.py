@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from segtool.fitting.grid import FitGrid
-from segtool.image.neighbours import boundary, sides, unlike
+from segtool.image.neighbours import boundary, unlike
 from segtool.models import soft_edges
 
 THIN = 0.2  # a class is thin if less than this share of it lies two pixels deep
@@ -13,6 +13,7 @@ SCATTERED = 1.5  # and scattered if its pixels touch fewer than this many of the
 MOST_ARTEFACTS = 0.3  # of all pixels; thin classes that cover more are the subject, as tissues are
 SHARP = 0.45  # the width of blur that a sharp step shows, for being made of pixels
 WIDEST, MOSTLY = 6.0, 0.7
+PAST_A_RIM = 3
 REACH = 5  # how far from a blend the classes that it mixes may lie
 RING = [(y, x) for y in (-1, 0, 1) for x in (-1, 0, 1) if y or x]
 CROSS = [offset for step in (-2, -1, 1, 2) for offset in ((step, 0), (0, step))]
@@ -66,10 +67,13 @@ def edge_blur(grid: FitGrid, labels: np.ndarray, means: np.ndarray) -> float:
         return 0.0
     gradient = soft_edges.slopes(grid.planes, grid.valid)[1]
     for axis, differ in list(unlike(labels))[1:]:
-        first, second = sides(labels, axis)
-        at = np.array(np.nonzero(differ & (first < classes) & (second < classes)))
+        at = np.array(np.nonzero(differ))
         at = at[:, :: at.shape[1] // 3000 + 1]
-        step = (means[second[*at]] - means[first[*at]]).T
+        # The classes are read some way off, past any rim of a third.
+        across, last = np.eye(3, dtype=int)[axis, :, None], np.array(labels.shape)[:, None] - 1
+        first, second = (labels[*np.clip(at + by * across, 0, last)] for by in (-PAST_A_RIM, PAST_A_RIM + 1))
+        kept = (first != second) & (np.maximum(first, second) < classes) & grid.valid[*at] & grid.valid[*at + across]
+        at, step = at[:, kept], (means[second[kept]] - means[first[kept]]).T
         steps.append(np.hypot(*(gradient[:, :, *at] * step).sum(axis=1)) / ((step * step).sum(axis=0) + 1e-12))
     slopes = np.concatenate(steps)
     if not slopes.size:

@@ -46,6 +46,8 @@ def merge(
     within = moments.scatter.sum(axis=0)
     floor = residuals.pooling * within / total
     floor += VARIANCE_FLOOR * max(within.max() / total, 1) * np.eye(dimensions)
+    # Noise that has been smeared is still there, as faint patches.
+    floor += residuals.smear * np.eye(dimensions)
     near = grid.closeness
     potts = BOUNDARY / residuals.temper / (1 + 1.5 * near[0])
     renumber = merge_classes(moments, contacts(labels, classes, near), floor, potts, threshold, most, fewest)

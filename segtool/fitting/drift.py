@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from segtool.errors import SegtoolError
 from segtool.features.bands import spaced, valid_only
@@ -16,7 +17,8 @@ from segtool.models.model import Model
 from segtool.models.reference import BINS, Reference
 
 GAINS = 2.0 ** np.arange(-17, 17.01, 1 / 8)  # between any two bit depths
-UNLIKE = 0.15  # of a misfit that runs from 0 to 1; two samples of the same images stay far below it
+# Of a misfit that runs from 0 to 1: beyond chance, beyond a change of exposure, and worth a note.
+NOTICEABLE, UNLIKE, STRANGE = 0.008, 0.15, 0.3
 FAINTEST = 1 / 8  # of the narrowest class's spread: an image with less is in other units
 
 
@@ -109,10 +111,11 @@ def normalising(reference: Reference, profiles: Sequence[Profile]) -> Reference:
     return replace(reference, means=means, spreads=spreads, normalises=True)
 
 
-def _misfits(reference: Reference, values: np.ndarray, gains: np.ndarray) -> np.ndarray:
-    """Under each gain: the squared Hellinger distance from the image's histograms to the nearest mixture of classes."""
+def _misfits(reference: Reference, values: np.ndarray, gain: ArrayLike = 1, offset: ArrayLike = 0) -> np.ndarray:
+    """For each gain or offset: the squared Hellinger distance from the histograms to the nearest mixture of classes."""
     values = values[reference.bands, :: values.shape[1] // 1500 + 1]
-    seen = _histograms(gains[:, None, None] * values, reference.low, reference.high).reshape(len(gains), -1)
+    gains, offsets = (part.reshape(-1, 1, 1) for part in np.broadcast_arrays(gain, offset))
+    seen = _histograms(gains * values + offsets, reference.low, reference.high).reshape(len(gains), -1)
     classes = reference.histograms.reshape(len(reference.histograms), -1) + 1e-9
     shares = np.ones((len(gains), len(classes)))
     for _ in range(20):
@@ -169,6 +172,21 @@ def _refuse_other_units(profile: Profile, model: Model, misfit: float) -> None:
         )
 
 
+def _other_units(profile: Profile, reference: Reference, misfit: float) -> tuple[float, float, float]:
+    """The least misfit under a gain or under an offset, then that gain and offset."""
+    values, step = profile.values, float(np.mean(reference.high - reference.low)) / BINS
+    level = float(np.mean(reference.means[:, reference.bands] - profile.mean[reference.bands]))
+    gains = GAINS if misfit > UNLIKE else GAINS[np.abs(np.log2(GAINS)) <= 1]
+    gains = gains[_misfits(reference, values, gains).argmin()] * 2 ** np.linspace(-1 / 8, 1 / 8, 17)
+    offsets = level + step * np.arange(-BINS // 2, BINS // 2)
+    # Evenly spaced classes fit one another's places, so of shifts that fit alike the smallest stands.
+    doubt = 1 + np.abs(offsets) / (step * BINS) * 4
+    offsets = offsets[(_misfits(reference, values, 1, offsets) * doubt).argmin()] + step * np.linspace(-1, 1, 9)
+    gains, offsets = np.r_[gains, np.ones(len(offsets))], np.r_[0 * gains, offsets]
+    best = (misfits := _misfits(reference, values, gains, offsets)).argmin()
+    return float(misfits[best]), gains[best], offsets[best]
+
+
 def adapt(profile: Profile, model: Model, normalise: str | None = None) -> Adaptation:
     """How `model` should read this image. `normalise` is the setting."""
     reference, values = model.reference, profile.values
@@ -180,16 +198,17 @@ def adapt(profile: Profile, model: Model, normalise: str | None = None) -> Adapt
     if normalise == "image" or (reference.normalises and not normalise):
         correction = _on_its_own_scale(profile, model, reference)
         values = values * correction.gain[:, None] + correction.offset[:, None]
-        return Adaptation(correction, float(_misfits(reference, values, np.ones(1))[0]))
-    misfit = float(_misfits(reference, values, np.ones(1))[0])
-    if misfit > UNLIKE and not normalise:
-        gains = GAINS[_misfits(reference, values, GAINS).argmin()] * 2 ** np.linspace(-1 / 8, 1 / 8, 17)
-        misfits = _misfits(reference, values, gains)
-        gain, least = gains[misfits.argmin()], float(misfits.min())
-        # Some gain takes an image of one level to any class, so only one that shows several can vouch for its gain.
+        return Adaptation(correction, float(_misfits(reference, values)[0]))
+    misfit = float(_misfits(reference, values)[0])
+    if misfit > NOTICEABLE and not normalise:
+        least, gain, offset = _other_units(profile, reference, misfit)
+        # Some gain takes an image of one level to any class, so only one that shows several can vouch for its units.
         several = gain * profile.spread.sum() > 1.5 * np.median(class_spreads(model).sum(axis=1))
         if least < min(misfit / 5, UNLIKE / 2) and several:
-            note = f"its values are about {1 / gain:.3g} times those that the model was fitted on, and were rescaled"
-            return Adaptation(Correction(None, np.full(len(values), gain), np.zeros(len(values))), least, note)
+            how = f"{abs(offset):.3g} {'below' if offset > 0 else 'above'}" if offset else f"{1 / gain:.3g} times"
+            note = f"its values are about {how} those that the model was fitted on, and were rescaled"
+            return Adaptation(Correction(None, np.full(len(values), gain), np.full(len(values), offset)), least, note)
     _refuse_other_units(profile, model, misfit)
-    return Adaptation(Correction(), misfit, "its values are unlike those that the model was fitted on" * (misfit > 0.3))
+    return Adaptation(
+        Correction(), misfit, "its values are unlike those that the model was fitted on" * (misfit > STRANGE)
+    )

@@ -30,7 +30,7 @@ def _with_one_light(
 
     lit, (flaws,) = labelled(state), state.flaws
     even, plain = lit, state
-    if guess := lighting.first_guess():
+    if guess := lighting.on_bare_ground(lit) or lighting.first_guess():
         other = explain([flaws.lit_by(guess, lighting)])
         rival, saved = labelled(other), len(state.fit.model.classes) - len(other.fit.model.classes)
         if rival.length < lit.length + CLASS_LENGTH * saved:
@@ -48,7 +48,7 @@ def _with_one_light(
 
 def _with_each_light(state: Explanation, explain: Callable[[list[Flaws]], Explanation], asked: str) -> Explanation:
     """Many scenes have a field each, under classes that were found either with the first guesses or with none."""
-    guesses = [replace(each).guessed(asked).released() for each in state.flaws]
+    guesses = [replace(each).guessed(asked, tried=True).released() for each in state.flaws]
     if not any(each.light for each in guesses):
         return state
 

@@ -61,12 +61,12 @@ class Flaws:
         self._sample = None
         return self
 
-    def guessed(self, asked: str) -> "Flaws":
+    def guessed(self, asked: str, tried: bool) -> "Flaws":
         """With a first guess at the light."""
         if asked == "none" or self.sample.empty:
             return self
         lighting = self.lighting(asked)
-        return self.lit_by(lighting.first_guess(), lighting)
+        return self.lit_by(lighting.first_guess(tried), lighting)
 
     def dismissed(self) -> "Flaws":
         """With its fill and specks taken for part of the picture after all."""

@@ -143,7 +143,8 @@ def learn_from_labels(
 ) -> tuple[Fit, list[Flaws]]:
     count, light = len(classes), settings.light or "auto"
     flaws = [
-        Flaws.of(scene, None, own, count).guessed(light).released() for scene, own in zip(scenes, marks, strict=True)
+        Flaws.of(scene, None, own, count).guessed(light, tried=False).released()
+        for scene, own in zip(scenes, marks, strict=True)
     ]
     found = survey([each.corrected for each in flaws], replace(settings, look="regions"), workers)
     features, flexible = _features(found, settings, count), _flexible_model(settings, count)

@@ -65,7 +65,7 @@ def _finished(state: Discovery, features: Features, classes: list[Class], found:
     )
     model = Model(features, likelihood, classes, band_names=found.band_names)
     if count > 1:
-        grid = with_held_out_smoothing(grid, model)
+        grid = with_held_out_smoothing(grid, likelihood)
     model = smoothed_as(grid, labels, model)
     model.edge_blur = 0.0 if features.halo else edge_blur(grid, labels, gaussians.means)
     values = grid.on_grid([patch.values for patch in found.sample.patches])
@@ -127,7 +127,9 @@ def grow_classes(
     grid, guide = grid_for(found, features)
     count, pinned = len(classes), grid.masked(grid.on_grid(pins), len(classes))
     if taught.count.min() >= 20 * len(grid.planes):
-        labels = grid.label(Gaussians.from_moments(taught), pinned)
+        # Under too much smoothing a thin class would take in its ground, and then fit it.
+        grid = with_held_out_smoothing(grid, first := Gaussians.from_moments(taught))
+        labels = grid.label(first, pinned)
     else:
         # A few noisy pixels say little of a class; the neighbourhoods around them say more.
         points = guide.reshape(len(guide), -1)

@@ -16,6 +16,7 @@ BLUR = 1.5
 TUKEY = 4.0
 # Light explains nearly all that varies slowly within the classes. Shading and anatomy leave much, and are kept.
 EXPLAINED = (0.5, 0.75)
+WORTH_TRYING = 0.35
 USUALLY_GAIN = 0.2  # an offset must leave a log-variance lower by this, since most uneven light multiplies
 PROMISING = 1.2
 SIGNIFICANT = (2.0, 4.0)
@@ -94,8 +95,11 @@ def _inliers(design: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, float]:
     return weights, float(scale)
 
 
-def from_differences(seen: Brightness, asked: str) -> LightField | None:
-    """Needs no classes: within any region, pixels differ only by the light and the noise."""
+def from_differences(seen: Brightness, asked: str, tried: bool) -> LightField | None:
+    """Needs no classes: within any region, pixels differ only by the light and the noise.
+
+    A field that will be `tried` against even light comes whole. Any other shrinks with the doubt about it.
+    """
     along = list(_pairs(seen))
     pairs = np.concatenate([np.empty((2, 0), int), *along], axis=1)
     if pairs.shape[1] < 10 * len(seen.basis.powers) + 1:
@@ -121,6 +125,8 @@ def from_differences(seen: Brightness, asked: str) -> LightField | None:
         options.append((scale, kind, regress(seen.basis, means[:, :-1], means[:, -1], scale**2 / counts, means[:, :0])))
     _, kind, fit = min(options, key=lambda option: option[0])
     trust = _trusted(fit, asked)
+    if tried:
+        trust = float(trust > 0 or (fit.explained > WORTH_TRYING and fit.significance > SIGNIFICANT[1]))
     return seen.field(kind, trust * fit.coefficients * (unit if kind == "offset" else 1)) if trust else None
 
 

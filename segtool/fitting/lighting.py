@@ -44,8 +44,17 @@ class Lighting:
     def seen(self) -> light.Brightness:
         return light.Brightness.of(self.sample, self.scene.grid)
 
-    def first_guess(self) -> LightField | None:
-        return None if self.asked == "none" else light.from_differences(self.seen, self.asked)
+    def first_guess(self, tried: bool = True) -> LightField | None:
+        return None if self.asked == "none" else light.from_differences(self.seen, self.asked, tried)
+
+    def on_bare_ground(self, lit: Lit) -> LightField | None:
+        """Classes that differ by less than their noise may be nothing but the light on one class."""
+        values = self.seen.values[self.seen.valid]
+        if values.var() > 2 * lit.variance:
+            return None
+        variance = lit.variance * lit.grid.residuals.grain
+        field, trust = light.from_classes(self.seen, 1 - self.seen.valid, values.mean()[None], variance, self.asked)
+        return field if trust == 1 else None
 
     def labelled(self, field: LightField | None, model: Model, base: Smoothing) -> Lit:
         if not (self.last and self.last[0] is model and self.last[1].field is field and self.last[1].grid.base == base):

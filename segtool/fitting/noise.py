@@ -50,6 +50,8 @@ def sample_cells(planes: np.ndarray, valid: np.ndarray) -> np.ndarray:
     """(planes, N, CELL, CELL): a sample of the squares that are wholly valid."""
 
     def cut(array: np.ndarray) -> np.ndarray:
+        if min(array.shape[-2:]) >= 8 * CELL:  # across a JPEG's blocks, whose steps are part of its noise
+            array = array[..., CELL // 2 :, CELL // 2 :]
         *before, height, width = array.shape
         rows, columns = height // CELL, width // CELL
         return array[..., : rows * CELL, : columns * CELL].reshape(*before, rows, CELL, columns, CELL).swapaxes(-3, -2)

@@ -24,6 +24,7 @@ class Residuals(NamedTuple):
     structure: float = 0.0  # the share of the variance that neighbours have in common
     shading: float = 0.0  # and that pixels NEAR apart have
     area: float = 1.0  # pixels for each independent observation, shading included
+    smear: float = 0.0  # the variance of noise that some planes have and others have lost, as hue has in a JPEG
 
     @property
     def temper(self) -> float:
@@ -108,6 +109,18 @@ def _correlations(planes: np.ndarray, labels: np.ndarray, moments: Moments) -> n
     return np.maximum(shared / (whole + 1e-3 * pairs + 1e-9) - CHANCE - 1 / np.sqrt(pairs + 1), 0)
 
 
+def _smear(planes: np.ndarray, labels: np.ndarray, moments: Moments) -> float:
+    if len(planes) == 1:
+        return 0.0
+    variances, axes = np.linalg.eigh(moments.scatter.sum(axis=0) / max(moments.count.sum(), 1))
+    own, flat = labels.ravel(), planes.reshape(len(planes), -1)
+    starts = np.arange(0, len(own) - 1, len(own) // PAIRS | 1)
+    starts = starts[(own[starts] == own[starts + 1]) & (own[starts] < len(moments.count))]
+    steps = axes.T @ (flat[:, starts + 1] - flat[:, starts])
+    rough = np.minimum(((steps * steps).sum(axis=1) / max(2 * len(starts), 1) + 1e-6) / (variances + 1e-6), 1)
+    return float(np.ptp(rough) ** 2 * (rough * variances).max())
+
+
 def _area(correlations: np.ndarray, reach: int) -> float:
     return float(1 + 2 * np.interp(np.arange(1, reach + 1), LAGS, correlations).sum()) ** 2
 
@@ -122,4 +135,5 @@ def measure(planes: np.ndarray, labels: np.ndarray, classes: int, quiet: Quiet) 
     evenness = quiet.variance * moments.count.sum() / (np.trace(moments.scatter.sum(axis=0)) + 1e-12)
     noisy = np.interp(evenness, EVEN, [0, 1]) * quiet.noisiness
     grain = float(near**noisy)
-    return Residuals(grain, float(correlations[0]), shading, max(_area(correlations, LAGS[-1]), near))
+    area = max(_area(correlations, LAGS[-1]), near)
+    return Residuals(grain, float(correlations[0]), shading, area, _smear(planes, labels, moments))

@@ -11,6 +11,7 @@ from segtool.fitting.grid import FitGrid
 from segtool.image.neighbours import boundary
 from segtool.image.sample import mosaic
 from segtool.models.calibration import Calibration
+from segtool.models.class_model import ClassModel
 from segtool.models.model import Model, Smoothing
 from segtool.wavelet.fast import FastSolver
 
@@ -62,9 +63,9 @@ def _best_rung(grid: FitGrid, evidence: np.ndarray, stride: int) -> Smoothing:
     return LADDER[best]
 
 
-def with_held_out_smoothing(grid: FitGrid, model: Model) -> FitGrid:
+def with_held_out_smoothing(grid: FitGrid, likelihood: ClassModel) -> FitGrid:
     stride = max(round(np.sqrt(grid.residuals.grain)), 1)
-    return replace(grid, base=_best_rung(grid, grid.evidence(model.likelihood), stride))
+    return replace(grid, base=_best_rung(grid, grid.evidence(likelihood), stride))
 
 
 def _edge_cue(grid: FitGrid, labels: np.ndarray, model: Model) -> Model:

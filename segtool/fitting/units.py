@@ -10,7 +10,11 @@ from segtool.fitting.flaws import Flaws, on_one_scale
 from segtool.fitting.folds import Folds, by_image, by_stroke
 from segtool.settings import Settings
 
-TIE = 0.95  # the plainer of two choices stands unless the other's score is below this share of its own
+TIE, MARGIN = 0.95, 0.005
+
+
+def _clearly_below(score: float, plainer: float) -> bool:
+    return score < TIE * plainer - MARGIN
 
 
 class Reading(NamedTuple):
@@ -32,10 +36,12 @@ def best_reading(
         unlit, folds = [replace(each, light=None) for each in flaws], by_stroke(best.examples, classes)
         plain = Reading(unlit, gather(unlit))
         lit, even = (score(each.examples, folds) if folds.usable else 1 for each in (best, plain))
-        best = best if lit < TIE * even else plain
+        best = best if _clearly_below(lit, even) else plain
     folds = by_image(best.examples, classes)
     if settings.normalise == "none" or not (settings.normalise or folds.usable):
         return best
     scaled, profiles = on_one_scale(best.flaws)
     own = Reading(scaled, gather(scaled), profiles)
-    return own if settings.normalise or score(own.examples, folds) < TIE * score(best.examples, folds) else best
+    return (
+        own if settings.normalise or _clearly_below(score(own.examples, folds), score(best.examples, folds)) else best
+    )

@@ -48,6 +48,7 @@ BUDGET = 8  # times as many steps, at most
 # class splits by.
 MOVES = Moves(deltas=(0, 0, 0.7), splits=((0, 12), (0, 12), (1, 48)), redraw_every=8)
 LARGE_MOVES = replace(MOVES, splits=((0, 24), (1, 48)), split_every=4)  # near the mode, nearly every split is refused
+NARROWEST = 0.1  # of the least variance of the pilot's classes
 STRAY_PIXELS = 10
 LOG_ALPHA, SIZE_WEIGHT = math.log(1e-6), 0.02
 SCATTERED_CLASSES, SCATTERED_STEPS = 16, 48
@@ -111,6 +112,12 @@ def _pilot(model: Model, spacing: tuple[float, ...], patch: Patch) -> np.ndarray
     return shares
 
 
+def _variance_floor(pilot: Model) -> float:
+    """Pixels of one exact value, as between a clean JPEG's edges, would be a class far narrower than any real one."""
+    assert isinstance(pilot.likelihood, Gaussians)
+    return max(VARIANCE_FLOOR, NARROWEST * np.linalg.eigvalsh(pilot.likelihood.covariances).min())
+
+
 def _temper(pilot: Fit, settings: Settings) -> float:
     """The pilot's allowance for correlated noise; and neighbours that share shading are worth half as much."""
     usual = min(pilot.model.temper / pilot.base.temper, 1 - pilot.residuals.structure / 2)
@@ -148,6 +155,8 @@ class PixelSites:
         self.sample = sample = _sample_for(scenes, found, self.features.dimensions, settings.memory)
         self.sources, self.complete = sample.sources, sample.complete
 
+        self.floor = 0.0 if settings.prior else _variance_floor(pilot)
+
         pieces = list(workers.local.map(partial(self._piece, pilot, settings), sample.patches))
         lattices, points, labels, seen = zip(*pieces, strict=True)
         self.pilot, observed = np.concatenate(labels), np.concatenate(seen)
@@ -157,7 +166,7 @@ class PixelSites:
         self.points = everywhere[:, self.counting.observed]
 
         sites = graph.concatenate([each.graph for each in lattices], [groups[i] if groups else 0 for i in self.sources])
-        flaws = misfit(sites, everywhere.T, self.pilot, observed, VARIANCE_FLOOR)
+        flaws = misfit(sites, everywhere.T, self.pilot, observed, max(self.floor, VARIANCE_FLOOR))
         # The more that neighbours repeat each other, the less a class's own pixels say of its covariance.
         self.pooling = flaws.correlation**2 / 2
         moments = Moments.of(self.points, self.pilot[self.counting.observed], len(pilot.classes))
@@ -182,7 +191,7 @@ class PixelSites:
         planes = _planes(self.features, patch)
         planes = pilot.sharpened(planes, patch.valid) if self.features is pilot.features else planes
         points, observed = valid_only(planes, sites), valid_only(patch.valid, sites)
-        statistics = families.gaussian_statistics(points, self.temper, 0 if settings.prior else VARIANCE_FLOOR)
+        statistics = families.gaussian_statistics(points, self.temper, self.floor)
         statistics[~observed] = 0
         labels = valid_only(shares.argmax(axis=0).astype(np.uint16), sites)
         return potts_lattice(sites, statistics, shares, self.spacing, settings), points, labels, observed
