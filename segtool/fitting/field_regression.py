@@ -10,6 +10,7 @@ DEGREES = {2: 5, 3: 3}  # of the polynomial, in so many dimensions of space
 TIME_DEGREE = 4
 SHORTEST = 8  # pixels along an axis for each degree
 DECAY = 3.0  # of a coefficient's prior variance with each degree
+FREER_IN_TIME = 30  # or strong bleaching would loosen the prior over space too
 STRENGTHS = np.geomspace(1e-5, 1e3, 17)
 
 
@@ -67,6 +68,7 @@ def regress(
     unit = np.abs(readings).max() + np.sqrt(variances.max()) or 1.0
     design, readings, variances = design / unit, readings / unit, variances / unit**2 + 1e-10
     spread, scatter = DECAY ** (-basis.powers.sum(axis=1) / 2), np.zeros(len(readings))
+    spread[basis.powers[:, 0] > 0] *= FREER_IN_TIME
     groups = np.abs(free).argmax(axis=1) if free.size else np.zeros(len(readings), int)
     for _ in range(4):
         root = 1 / np.sqrt(variances + scatter)

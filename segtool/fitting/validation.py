@@ -25,7 +25,12 @@ USUAL, WORTHWHILE, UNSEEN_ERRORS = 2, 0.05, 0.05
 # Between equal shares, which find rare classes, and the image's own, which make the fewest errors.
 SHARE_POWER = 0.5
 TEMPERATURES = np.geomspace(0.4, 3, 12)
-CALIBRATIONS = [Calibration(share, heat) for share in (0.2, 0.4, 0.6, 0.8, 1.0) for heat in (0.8, 1.0, 1.25, 1.6)]
+# A few strokes can favour an extreme by chance, so each has a handicap that grows with its steps from the middle.
+CALIBRATIONS = {
+    Calibration(round(0.6 + 0.2 * mixing, 1), 1.25**heating): 1 + 0.03 * (mixing**2 + heating**2)
+    for mixing in range(-2, 3)
+    for heating in range(-1, 3)
+}
 
 
 class HeldOut(NamedTuple):
@@ -114,11 +119,11 @@ def validate(
     own, smoothed = softmax(evidence(1)[:, held.scored]), list(workers.map(solved, LADDER))
     errors = np.array([(each.argmax(axis=0) != labels) @ weights for each in smoothed]) / weights.sum()
     best = int(((errors + UNSEEN_ERRORS) * (1 + WORTHWHILE) ** np.abs(np.arange(len(LADDER)) - USUAL)).argmin())
-    some = slice(None, None, len(labels) // 3000 + 1)
-    found = smoothed[best].argmax(axis=0)
-    tried = {
-        c: brier(c.applied(smoothed[best][:, some], own[:, some], found[some]), labels[some], weights[some])
-        for c in CALIBRATIONS
-    }
+    found, some = smoothed[best].argmax(axis=0), slice(None, None, len(labels) // 3000 + 1)
+    tried = {c: c.applied(smoothed[best][:, some], own[:, some], found[some]) for c in CALIBRATIONS}
+    # Probabilities are read as frequencies among the image's pixels, so here each class counts by its area.
+    areas = (class_weights(labels, classes) * shares)[labels[some]]
+    calibration = min(tried, key=lambda c: (brier(tried[c], labels[some], areas) + 2 * UNSEEN_ERRORS) * CALIBRATIONS[c])
+    score = min(brier(each, labels[some], weights[some]) for each in tried.values())
     confusion = np.bincount(labels.astype(np.intp) * classes + found, minlength=classes**2).reshape(classes, classes)
-    return Validation(LADDER[best], log_shares, min(tried, key=tried.__getitem__), min(tried.values()), confusion)
+    return Validation(LADDER[best], log_shares, calibration, score, confusion)

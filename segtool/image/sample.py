@@ -85,7 +85,7 @@ def lattice(scene: Scene, pixels: int, slices: bool = False) -> Sample:
     A volume gives cubes or, to cover it more evenly, `slices`.
     """
     tile = TILE if scene.extent[0] == 1 else SLICE if slices else CUBE
-    pixels = min(pixels * (4 if scene.extent[0] > 1 else 1), VALUES // 4 // scene.bands)
+    pixels = min(pixels * (4 if scene.extent[0] * scene.frames > 1 else 1), VALUES // 4 // scene.bands)
     if scene.pixels <= pixels:
         return everything([scene])
     windows = _lattice_windows(scene, pixels, tile)
