@@ -34,7 +34,7 @@ STRANGE = -3.5  # log-density for each band: a colour that no stroke shows is ev
 
 
 # The objects are sure of themselves even where one round of colours or paths would have gone the other way.
-CONVICTION, CALIBRATION = np.float32(2), Calibration(0.6)
+CONVICTION, CALIBRATION = np.float32(2), Calibration(0.6, 0.8)
 
 
 @dataclass

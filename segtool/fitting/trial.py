@@ -10,7 +10,7 @@ from segtool.fitting.selection import Candidate, Learner
 from segtool.fitting.validation import Validation, class_shares, held_out, validate
 from segtool.models.class_model import ClassModel
 
-TREES, VALIDATION_EXAMPLES = 24, 15_000
+TREES, VALIDATION_EXAMPLES = 36, 15_000
 DENSE_SHARE = 0.5  # labels that cover this much tell the classes' real shares
 
 

@@ -97,7 +97,9 @@ def class_shares(held: HeldOut, unlabelled: np.ndarray, counts: np.ndarray | Non
     own, weights = held.log_likelihoods[:, held.scored], class_weights(held.labels, len(unlabelled))[held.labels]
     temperature = min(TEMPERATURES, key=lambda heat: brier(softmax(own / np.float32(heat)), held.labels, weights))
     shares = softmax(unlabelled / temperature).mean(axis=1) + 1e-4 if counts is None else counts / counts.sum()
-    return shares, (SHARE_POWER * min(temperature, 1) * np.log(shares)).astype(np.float32)
+    # From dense labels a common class gets more examples, and so already fills more leaves.
+    power = SHARE_POWER if counts is None else SHARE_POWER / 2
+    return shares, (power * min(temperature, 1) * np.log(shares)).astype(np.float32)
 
 
 def validate(

@@ -6,13 +6,14 @@ from helpers import photo
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
-from skimage import color, graph, segmentation, transform
+from skimage import color, graph, measure, segmentation, transform
 
 from segtool.features import filters
 from segtool.features.colour import lab
 from segtool.features.geodesic import distances
 from segtool.features.superpixels import superpixels
 from segtool.image.moments import Moments
+from segtool.image.pieces import pieces
 from segtool.image.tiles import Window
 
 RNG = np.random.default_rng(0)
@@ -24,6 +25,32 @@ def test_blur(shape, sigma):
     np.testing.assert_allclose(
         filters.blur(volume, sigma, sigma), ndimage.gaussian_filter(volume, sigma, truncate=3), atol=1e-5
     )
+
+
+@given(st.tuples(st.integers(1, 4), st.integers(1, 20), st.integers(1, 20)), st.integers(0, 99))
+def test_pieces(shape, seed):
+    values = np.random.default_rng(seed).integers(3, size=shape).astype(np.uint16)
+    ours, theirs = pieces(values, values > 0), measure.label(values, connectivity=3)
+    assert len(set(zip(ours.ravel(), theirs.ravel(), strict=True))) == len(np.unique(ours)) == len(np.unique(theirs))
+
+
+def test_slopes_and_curvatures():
+    plane = ndimage.gaussian_filter(RNG.random((30, 40)), 1).astype(np.float32)
+    down, across = np.gradient(plane)
+    hessians = np.moveaxis(np.array([np.gradient(down), np.gradient(across)]), (0, 1), (2, 3))
+    expected = np.array([2 * np.hypot(down, across), *np.moveaxis(4 * np.linalg.eigvalsh(hessians), 2, 0)[::-1]])
+    np.testing.assert_allclose(filters.derivatives(plane, 2)[:, 2:-2, 2:-2], expected[:, 2:-2, 2:-2], atol=1e-5)
+
+
+@given(st.integers(1, 6), st.integers(1, 9))
+def test_moments_of_runs_at_a_large_offset(dimensions, run):
+    labels = np.repeat(RNG.permutation(np.arange(60) % 4), run)
+    points = (1e5 + RNG.standard_normal((dimensions, len(labels)))).astype(np.float32)
+    moments = Moments.of(points, labels, 3)
+    for k in range(3):
+        own = points[:, labels == k].astype(float)
+        np.testing.assert_allclose(moments.mean[k], own.mean(axis=1), rtol=1e-12)
+        np.testing.assert_allclose(moments.covariance[k], np.cov(own, bias=True), atol=1e-8)
 
 
 @pytest.mark.parametrize("factor", [2, 4])

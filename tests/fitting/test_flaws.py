@@ -58,6 +58,14 @@ def test_fading_with_time_or_depth(axes):
     assert error(segtool.wavelet_em(image, classes=3, axes=axes).labels, truth) < 0.01
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_small_cells_that_bleach_to_a_quarter(seed):
+    rng = np.random.default_rng(seed)
+    cells = ndimage.distance_transform_edt(rng.random((240, 320)) > 0.001) <= 5
+    frames = np.geomspace(1, 0.25, 14)[:, None, None] * (100 + 200 * cells) + rng.normal(0, 8, (14, *cells.shape))
+    assert error(segtool.wavelet_em(frames, classes=2, axes="TYX").labels, 1 + cells) < 0.002
+
+
 @pytest.mark.parametrize("mode", MODES)
 def test_hot_pixels_take_the_class_around_them(mode):
     hot = np.random.default_rng(0).random(TRUTH.shape) < 0.01

@@ -4,7 +4,7 @@ import io
 
 import numpy as np
 import pytest
-from helpers import blobs, error, halves, noisy, sparse
+from helpers import blobs, error, halves, matched_error, noisy, sparse
 from PIL import Image
 from scipy import ndimage
 
@@ -47,6 +47,19 @@ def test_a_flaw_earns_no_class_of_its_own(flaw, method):
     )
     assert len(result.classes) == 4
     assert error(result.labels, TRUTH) < most
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_jpegs_blocks_of_hue_earn_no_class(seed):
+    rng, stream = np.random.default_rng(seed), io.BytesIO()
+    colours = np.array([[70, 150, 120], [110, 160, 90], [185, 100, 110], [140, 110, 160]]) + rng.uniform(
+        -15, 15, (4, 3)
+    )
+    picture = np.clip(colours[TRUTH - 1] + rng.normal(0, 20, (*TRUTH.shape, 3)), 0, 255).astype(np.uint8)
+    Image.fromarray(picture).save(stream, "JPEG", quality=75)
+    result = segtool.wavelet_em(np.asarray(Image.open(stream)))
+    assert len(result.classes) == 4
+    assert matched_error(result.labels, TRUTH) < 0.03
 
 
 def test_classes_that_differ_only_in_their_noise():

@@ -20,6 +20,22 @@ def test_version_1_models_still_give_their_labels(kind):
     assert error(labels, load(FIXTURES / f"v1-{kind}.png")) < 0.002
 
 
+@pytest.mark.parametrize("kind", ["gaussian", "forest", "normalising"])
+def test_version_2_models_still_give_their_labels(kind):
+    labels = segtool.wavelet_em(photo()[::2, ::2], model=FIXTURES / f"v2-{kind}.segmodel", smoothness=0).labels
+    assert error(labels, load(FIXTURES / f"v2-{kind}.png")) < 0.002
+
+
+@pytest.mark.parametrize("class_model", ["gaussian", "mixture", "kde", "logistic", "forest"])
+def test_a_saved_model_gives_the_same_probabilities(class_model):
+    image, labels = photo()[::4, ::4], np.zeros(photo()[::4, ::4].shape[:2], np.uint8)
+    labels[5:40:8, 5:20], labels[5:40:8, 50:65] = 1, 2
+    model = segtool.train([image], labels=[labels], unlabelled=0, class_model=class_model)
+    segtool.save_model("m.segmodel", model)
+    kept, saved = (segtool.wavelet_em(image, model=each).probabilities for each in (model, "m.segmodel"))
+    np.testing.assert_array_equal(kept, saved)
+
+
 def rewritten(change):
     with zipfile.ZipFile(FIXTURES / "v1-forest.segmodel") as source, zipfile.ZipFile("m.segmodel", "w") as target:
         parts = {name: source.read(name) for name in source.namelist()}
