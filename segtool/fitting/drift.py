@@ -33,13 +33,12 @@ class Profile(NamedTuple):
     @classmethod
     def of(cls, sample: Sample) -> "Profile":
         values = spaced(sample.values()).astype(float)
-        steps = [
-            spaced(
-                valid_only(np.subtract(*sides(patch.values, 3), dtype=float), np.logical_and(*sides(patch.valid, 2)))
-            )
-            for patch in sample.patches
-            if patch.valid.shape[2] > 1
-        ]
+        with np.errstate(invalid="ignore", over="ignore"):  # in pixels that are left out
+            steps = [
+                spaced(valid_only(np.subtract(*sides(own, 3), dtype=float), np.logical_and(*sides(valid, 2))))
+                for own, valid in sample.patches
+                if valid.shape[2] > 1
+            ]
         noise = np.abs(np.concatenate([np.zeros((len(values), 1)), *steps], axis=1)).mean(axis=1)
         # A few wild pixels must not set the scale.
         tame = np.clip(values, *np.quantile(values, [0.002, 0.998], axis=1)[..., None])

@@ -15,6 +15,7 @@ from segtool.image.sample import Sample, lattice
 from segtool.image.scene import Scene
 
 PIXELS = 2**17
+EVIDENCE = 2**21  # pixels times classes
 
 
 @dataclass
@@ -28,6 +29,7 @@ class Flaws:
     light: LightField | None = None
     scale: Correction = field(default_factory=Correction)  # from the image's units to a model's
     light_range: list[float] = field(default_factory=list)
+    pixels: int = PIXELS  # in the sample
 
     @classmethod
     def of(
@@ -45,14 +47,14 @@ class Flaws:
             picture = None
         if picture:
             scene.masks.append(Scene(picture, "TZYX"))
-        sample = lattice(scene, PIXELS)
+        sample = lattice(scene, pixels := min(PIXELS, EVIDENCE // max(classes, 1)))
         outliers = Outliers() if sample.empty else find_outliers(sample, explained)
-        return cls(scene, sample, outliers, picture.value.astype(float).tolist() if picture else None)
+        return cls(scene, sample, outliers, picture.value.astype(float).tolist() if picture else None, pixels=pixels)
 
     @property
     def sample(self) -> Sample:
         """Of the scene as it is."""
-        self._sample = self._sample or lattice(self.scene, PIXELS)
+        self._sample = self._sample or lattice(self.scene, self.pixels)
         return self._sample
 
     def released(self) -> "Flaws":
@@ -83,7 +85,7 @@ class Flaws:
         return replace(self.scene, correction=self.correction)
 
     def unlit_sample(self, slices: bool = False) -> Sample:
-        sample = lattice(self.scene, PIXELS, slices) if slices and not self.sample.complete else self.sample
+        sample = lattice(self.scene, self.pixels, slices) if slices and not self.sample.complete else self.sample
         return sample.corrected(Correction(specks=self.outliers.specks)) if self.outliers.specks else sample
 
     def lighting(self, asked: str) -> Lighting:
