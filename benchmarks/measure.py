@@ -53,7 +53,7 @@ def segtool(line, repeats=1):
 
 def peer(*arguments):
     return cost(
-        os.environ.get("PEER_PYTHON", sys.executable) if arguments[0] in ("atropos", "dipy") else sys.executable,
+        os.environ.get("PEER_PYTHON", sys.executable) if arguments[0] == "atropos" else sys.executable,
         Path(__file__).with_name("peers.py"),
         *arguments,
     )

@@ -48,19 +48,11 @@ def forest(images, truths, unseen, out):
 def atropos(source, mask, target):
     import ants
 
-    found = ants.atropos(a=ants.image_read(source), x=ants.image_read(mask), i="kmeans[3]", m="[0.2,1x1x1]", c="[5,0]")
+    image, inside = ants.image_read(source), ants.image_read(mask)
+    found = ants.atropos(
+        a=ants.n4_bias_field_correction(image, inside), x=inside, i="kmeans[3]", m="[0.2,1x1x1]", c="[5,0]"
+    )
     ants.image_write(found["segmentation"], target)
-
-
-def dipy(source, mask, target):
-    import nibabel
-    from dipy.segment.tissue import TissueClassifierHMRF
-
-    image = nibabel.load(source)
-    labels = TissueClassifierHMRF(verbose=False).classify(
-        image.get_fdata() * nibabel.load(mask).get_fdata(), 3, 0.1, max_iter=10
-    )[1]
-    nibabel.save(nibabel.Nifti1Image(labels.astype(np.uint8), image.affine), target)
 
 
 if __name__ == "__main__":

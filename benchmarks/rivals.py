@@ -69,34 +69,29 @@ def learning():
 
 
 def volumes():
-    """Three tissue classes beside ANTs Atropos and dipy. Needs nilearn, antspyx and dipy in PEER_PYTHON."""
+    """A brain under a 40% bias field, beside N4 with Atropos. Needs nilearn and antspyx in PEER_PYTHON."""
     where = "import nilearn; print(nilearn.__path__[0])"
     found = subprocess.run([os.environ.get("PEER_PYTHON", sys.executable), "-c", where], capture_output=True, text=True)
     if found.returncode:
         return print("  nilearn is not installed")
-    brain = nibabel.load(next(Path(found.stdout.strip(), "datasets/data").glob("mni_icbm152_t1*")))
-    truth = regions((96, 96, 96), 3, 24)
-    for name, volume, affine in (
-        ("brain", brain.get_fdata(dtype=np.float32), brain.affine),
-        ("phantom", noisy(truth, 0.7) + 4, np.eye(4)),
-    ):
-        nibabel.save(nibabel.Nifti1Image(volume, affine), f"{name}.nii.gz")
-        nibabel.save(
-            nibabel.Nifti1Image((volume > 0.2 * volume.max() * (name == "brain")).astype(np.uint8), affine),
-            "mask.nii.gz",
-        )
-        ours = segtool(f"wavelet-em {name}.nii.gz -k 3 --mask mask.nii.gz", 2)
-        for rival in ("atropos", "dipy"):
-            theirs = peer(rival, f"{name}.nii.gz", "mask.nii.gz", "theirs.nii.gz")
-            maps = [
-                np.asarray(nibabel.load(path).dataobj).astype(np.uint8)
-                for path in (f"out/{name}.labels.nii.gz", "theirs.nii.gz")
-            ]
-            versus(
-                f"{rival} on the {name}",
-                ours,
-                theirs,
-                *([wrong(each, truth) for each in maps] if name == "phantom" else []),
-            )
-            if name == "brain":
-                show(f"brain voxels on which {rival} differs", wrong(*(each[maps[0] > 0] for each in maps)), "%")
+    template, grey, white = (
+        nibabel.load(next(Path(found.stdout.strip(), "datasets/data").glob(f"mni_icbm152_{kind}*")))
+        for kind in ("t1", "gm", "wm")
+    )
+    values, tissues = (
+        template.get_fdata(),
+        np.array([each.get_fdata() / each.get_fdata().max() for each in (grey, white)]),
+    )
+    inside = values > 0.2 * values.max()
+    truth = inside * (np.argmax([1 - tissues.sum(axis=0), *tissues], axis=0) + 1)
+    field = np.linspace(-1, 1, values.shape[1])[:, None] + np.cos(np.linspace(-1, 2, values.shape[2]))
+    field = np.broadcast_to(field, values.shape)
+    image = noisy(values * (0.8 + 0.4 * (field - field[inside].min()) / np.ptp(field[inside])), 0.025 * values.max())
+    for name, volume in (("brain", np.abs(image).astype(np.float32)), ("mask", inside.astype(np.uint8))):
+        nibabel.save(nibabel.Nifti1Image(volume, template.affine), f"{name}.nii")
+    ours = segtool("wavelet-em brain.nii -k 3 --mask mask.nii", 2)
+    versus("N4 and Atropos", ours, peer("atropos", "brain.nii", "mask.nii", "theirs.nii.gz"))
+    for path in ("out/brain.labels.nii.gz", "theirs.nii.gz"):
+        labels = np.asarray(nibabel.load(path).dataobj)
+        dice = [2 * ((labels == k) & (truth == k)).sum() / ((labels == k).sum() + (truth == k).sum()) for k in (2, 3)]
+        show(f"Dice of grey and white matter in {path}", np.mean(dice))

@@ -11,7 +11,7 @@ from segtool.fitting.flaws import Flaws
 from segtool.fitting.lighting import Lighting, Lit, moved
 from segtool.fitting.survey import Survey
 
-REFITS = 3
+REFITS = 2
 WORTH_REFITTING = 0.1  # in units of the noise
 CLASS_LENGTH = 0.02  # nats for each pixel that a further class must save, between two accounts of the light
 

@@ -13,7 +13,7 @@ from segtool.image.tiles import Window
 
 PAIRS = 4000
 BLUR = 1.5
-TUKEY = 4.0
+TUKEY = 2.5  # tighter than is usual, since among small regions most pairs straddle a boundary
 # Light explains nearly all that varies slowly within the classes. Shading and anatomy leave much, and are kept.
 EXPLAINED = (0.5, 0.75)
 WORTH_TRYING = 0.35

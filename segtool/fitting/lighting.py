@@ -17,7 +17,9 @@ from segtool.image.sample import Sample
 from segtool.image.scene import Scene
 from segtool.models.model import Model, Smoothing
 
-ROUNDS = 6
+ROUNDS = 8
+# Where neighbours share this much of their residuals, a field that went on would take up the picture's own shading.
+SHADED, SHADED_ROUNDS = 0.25, 3
 SETTLED = 0.05  # of the noise: a field that moves the pixels less than this has settled
 
 
@@ -114,13 +116,13 @@ class Lighting:
     def refined(self, lit: Lit, model: Model) -> Lit:
         """Labels take up part of any error in the field, so it is trusted or not only once both have settled."""
         levels, trust, start = np.array([np.mean(entry.mean) for entry in model.classes]), 0.0, lit
-        for _ in range(0 if self.asked == "none" else ROUNDS):
+        for done in range(0 if self.asked == "none" else ROUNDS):
             residuals = lit.grid.residuals
             field, trust = light.from_classes(self.seen, lit.labels, levels, lit.variance * residuals.grain, self.asked)
             if not field:
                 break
             before, lit = lit, self.labelled(field, model, lit.grid.base)
-            if moved(before, lit) < SETTLED:
+            if moved(before, lit) < SETTLED or (done + 1 >= SHADED_ROUNDS and lit.grid.residuals.structure > SHADED):
                 break
         if trust == 1 or not lit.field:
             return lit
