@@ -13,7 +13,8 @@ from segtool.image.tiles import Window
 
 PAIRS = 4000
 BLUR = 1.5
-TUKEY = 2.5  # tighter than is usual, since among small regions most pairs straddle a boundary
+# A tight cut finds the light among small regions, where most pairs straddle a boundary; and some in texture too.
+TUKEY, TIGHT_TUKEY = 4.0, 2.5
 # Light explains nearly all that varies slowly within the classes. Shading and anatomy leave much, and are kept.
 EXPLAINED = (0.5, 0.75)
 WORTH_TRYING = 0.35
@@ -84,12 +85,12 @@ def _pairs(seen: Brightness) -> Iterator[np.ndarray]:
         yield pairs[:, seen.valid.ravel()[pairs[1]] & (steps[axis] > 0) & (np.count_nonzero(steps, axis=0) == 1)]
 
 
-def _inliers(design: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, float]:
+def _inliers(design: np.ndarray, steps: np.ndarray, cut: float) -> tuple[np.ndarray, float]:
     """Tukey's weights, by which the pairs that straddle a boundary drop out; and the spread of the others."""
     residuals, ridge = steps, 1e-4 * (np.mean(design**2) or 1) * len(steps) * np.eye(design.shape[1])
     for _ in range(8):
         scale = np.quantile(np.abs(residuals), 0.4) / 0.52 + 1e-3 * np.abs(steps).mean() + 1e-9
-        weights = np.maximum(1 - (residuals / (TUKEY * scale)) ** 2, 0) ** 2
+        weights = np.maximum(1 - (residuals / (cut * scale)) ** 2, 0) ** 2
         weighted = design * weights[:, None]
         residuals = steps - design @ np.linalg.solve(weighted.T @ design + ridge, weighted.T @ steps)
     return weights, float(scale)
@@ -115,7 +116,7 @@ def from_differences(seen: Brightness, asked: str, tried: bool) -> LightField | 
         level = np.maximum(ends, 1e-6) if kind == "gain" else ends
         slope = np.sqrt(level[0] * level[1]) if kind == "gain" else np.ones(len(design))
         steps = slope * np.diff(np.log(level) if kind == "gain" else level, axis=0)[0]
-        weights, scale = _inliers(terms := design * slope[:, None], steps)
+        weights, scale = _inliers(terms := design * slope[:, None], steps, TIGHT_TUKEY if tried else TUKEY)
         counts: np.ndarray = np.bincount(cells, weights)
         means: np.ndarray = np.column_stack(
             [np.bincount(cells, weights * own)[counts > 0.5] for own in (*terms.T, steps)]
