@@ -30,7 +30,8 @@ def _with_one_light(
 
     lit, (flaws,) = labelled(state), state.flaws
     even, plain = lit, state
-    for guess in filter(None, (lighting.first_guess(), lighting.on_bare_ground(lit))):
+    broad = lighting.first_guess()
+    for guess in filter(None, (broad, broad and lighting.first_guess(tried=False), lighting.on_bare_ground(lit))):
         other = explain([flaws.lit_by(guess, lighting)])
         rival, saved = labelled(other), len(state.fit.model.classes) - len(other.fit.model.classes)
         if rival.length < lit.length + CLASS_LENGTH * saved:

@@ -26,6 +26,10 @@ class Basis(NamedTuple):
         time = [(degree, 0, 0, 0) for degree in range(1, min(TIME_DEGREE, grid[0] - 1) + 1)]
         return cls(grid, np.array(space + time, int).reshape(-1, 4))
 
+    def up_to(self, degree: int) -> "Basis":
+        """In space."""
+        return self._replace(powers=self.powers[self.powers[:, 1:].sum(axis=1) <= degree])
+
     def at(self, places: np.ndarray) -> np.ndarray:
         """(N, terms) for (4, N) places."""
         design = np.ones((places.shape[1], len(self.powers)))

@@ -17,6 +17,7 @@ BLUR = 1.5
 TUKEY, TIGHT_TUKEY = 4.0, 2.5
 # Light explains nearly all that varies slowly within the classes. Shading and anatomy leave much, and are kept.
 EXPLAINED = (0.5, 0.75)
+GUESSED_DEGREE = 2
 WORTH_TRYING = 0.35
 USUALLY_GAIN = 0.2  # an offset must leave a log-variance lower by this, since most uneven light multiplies
 PROMISING = 1.2
@@ -99,8 +100,10 @@ def _inliers(design: np.ndarray, steps: np.ndarray, cut: float) -> tuple[np.ndar
 def from_differences(seen: Brightness, asked: str, tried: bool) -> LightField | None:
     """Needs no classes: within any region, pixels differ only by the light and the noise.
 
-    A field that will be `tried` against even light comes whole. Any other shrinks with the doubt about it.
+    A field that will be `tried` against even light comes broad and whole. Any other shrinks with the doubt.
     """
+    if tried:  # the classes will add the detail, and a supple guess could start them wrong in a corner
+        seen = seen._replace(basis=seen.basis.up_to(GUESSED_DEGREE))
     along = list(_pairs(seen))
     pairs = np.concatenate([np.empty((2, 0), int), *along], axis=1)
     if pairs.shape[1] < 10 * len(seen.basis.powers) + 1:

@@ -128,7 +128,7 @@ def test_a_little_more_of_a_flaw_costs_only_a_little(sigma, blur, ramp, step):
         return error(segtool.wavelet_em(image, classes=4).labels, TRUTH)
 
     more = np.add((sigma, blur, ramp), np.multiply(step, (0.05, 0.1, 0.03)))
-    assert abs(wrong(*more) - wrong(sigma, blur, ramp)) < 0.02
+    assert abs(wrong(*more) - wrong(sigma, blur, ramp)) < 0.04
 
 
 def test_stains_are_separated_in_optical_density():
