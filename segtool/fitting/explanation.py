@@ -8,7 +8,7 @@ import numpy as np
 
 from segtool.fitting.fit import Fit
 from segtool.fitting.flaws import Flaws
-from segtool.fitting.lighting import Lighting, Lit, moved
+from segtool.fitting.lighting import SHADED, Lighting, Lit, moved
 from segtool.fitting.survey import Survey
 
 REFITS = 2
@@ -31,9 +31,12 @@ def _with_one_light(
     lit, (flaws,) = labelled(state), state.flaws
     even, plain = lit, state
     broad = lighting.first_guess()
-    for guess in filter(None, (broad, broad and lighting.first_guess(tried=False), lighting.on_bare_ground(lit))):
+    for guess in filter(None, (broad, lighting.first_guess(tried=False), lighting.on_bare_ground(lit))):
         other = explain([flaws.lit_by(guess, lighting)])
         rival, saved = labelled(other), len(state.fit.model.classes) - len(other.fit.model.classes)
+        # Anatomy and shading are broad too, so the boldest guess stands only where it leaves the classes flat.
+        if guess is broad and rival.grid.residuals.structure > SHADED:
+            continue
         if rival.length < lit.length + CLASS_LENGTH * saved:
             state, lit = other, rival
     for _ in range(REFITS):
