@@ -1,7 +1,7 @@
 """The `segtool` command. No numerical library is loaded until there is work to do."""
 
+import atexit
 import contextlib
-import gc
 import io
 import os
 import platform
@@ -57,13 +57,20 @@ def _keep_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(option, size)
 
 
+def _leave(statuses: list[int]) -> None:
+    """As the last exit handler: taking apart all that numba loaded would add a twentieth to a small run."""
+    for status in statuses:
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            with contextlib.suppress(BrokenPipeError):
+                stream.flush()
+        os._exit(status)
+
+
 def run() -> None:
     # --jobs is the whole budget, and sums come out the same only if BLAS splits them the same way.
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
     _keep_freed_memory()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    status = main()
-    with contextlib.suppress(BrokenPipeError):
-        sys.stdout.flush()
-    gc.freeze()  # spares the interpreter a last collection over everything that numba loaded
+    atexit.register(_leave, statuses := list[int]())
+    statuses.append(status := main())
     sys.exit(status)

@@ -1,7 +1,9 @@
 """The features observed at each pixel, for any window."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -40,36 +42,48 @@ class Features:
     def halo(self) -> int:
         return max(part.halo for part in self.parts.values())
 
+    @cached_property
+    def _unprojected(self) -> int:
+        blank = Patch(np.zeros((self.bands.count, 1, 2, 2)), np.ones((1, 2, 2), bool))
+        return sum(map(len, self._groups(self._view(blank, "none"))))
+
     @property
     def dimensions(self) -> int:
-        blank = Patch(np.zeros((self.bands.count, 1, 2, 2)), np.ones((1, 2, 2), bool))
-        return len(self.observe(blank).planes)
+        return len(self.projection) or self._unprojected
 
     def only(self, kinds: Iterable[str]) -> "Features":
         """The tones, and of the others only `kinds`."""
         return replace(self, parts={kind: part for kind, part in self.parts.items() if kind in kinds or not part.halo})
 
     def tones(self, patch: Patch) -> np.ndarray:
-        return _stacked([part.planes(View(self.bands, patch)) for part in self.parts.values() if not part.halo])
+        planes = [part.planes(View(self.bands, patch)) for part in self.parts.values() if not part.halo]
+        return planes[0] if len(planes) == 1 else np.concatenate(planes)
 
-    def observe(self, patch: Patch, cue: EdgeCue = "none") -> Observed:
+    def _view(self, patch: Patch, cue: EdgeCue) -> View:
         tones = self.tones(patch)
         if not self.halo and cue == "none":
-            return Observed(self._projected(tones), None)
+            return View(self.bands, patch, tones)
         tones = filled(tones, patch.valid)
-        view = View(self.bands, patch, tones, EDGE_CUES.get(cue, edge_energy)(tones) / np.float32(self.usual_edge))
+        return View(self.bands, patch, tones, EDGE_CUES.get(cue, edge_energy)(tones) / np.float32(self.usual_edge))
+
+    def _groups(self, view: View) -> Iterator[np.ndarray]:
         if isinstance(texture := self.parts.get("texture"), Texture) and self.reduction > 1:
-            planes = [filters.blur(filters.halve(tones[:3]), 1.5), texture.planes(view, self.reduction)]
+            yield from (filters.blur(filters.halve(view.tones[:3]), 1.5), texture.planes(view, self.reduction))
         else:
-            planes = [tones, *(part.planes(view) for part in self.parts.values() if part.halo)]
-        return Observed(self._projected(_stacked(planes)), view.edges)
+            yield view.tones
+            yield from chain.from_iterable(part.groups(view) for part in self.parts.values() if part.halo)
 
-    def _projected(self, planes: np.ndarray) -> np.ndarray:
-        return np.tensordot(self.projection, planes, 1) if self.projection.size else planes
-
-
-def _stacked(planes: list[np.ndarray]) -> np.ndarray:
-    return planes[0] if len(planes) == 1 else np.concatenate(planes)
+    def observe(
+        self, patch: Patch, cue: EdgeCue = "none", kept: Callable[[np.ndarray], np.ndarray] = np.asarray
+    ) -> Observed:
+        """`kept` takes the wanted pixels out of any few planes."""
+        view = self._view(patch, cue)
+        planes = kept(next(groups := self._groups(view)))
+        if self.halo:
+            first, planes, at = planes, np.empty((self._unprojected, *planes.shape[1:]), np.float32), 0
+            for group in chain([first], map(kept, groups)):
+                planes[at : (at := at + len(group))] = group
+        return Observed(np.tensordot(self.projection, planes, 1) if self.projection.size else planes, view.edges)
 
 
 def filled(planes: np.ndarray, valid: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """What a kind of feature is. Each has a file of its name in kinds/, and is listed in settings.fitting.FEATURES."""
 
 import importlib
+from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -34,6 +35,10 @@ class Feature:
     def planes(self, view: View) -> np.ndarray:
         """(D, z, y, x), each of about unit spread."""
         raise NotImplementedError
+
+    def groups(self, view: View) -> Iterator[np.ndarray]:
+        """Its planes, a few at a time. A kind that has many gives this instead, to keep them in the cache."""
+        yield self.planes(view)
 
 
 def feature_named(kind: str) -> type[Feature]:

@@ -3,6 +3,8 @@
 scipy.ndimage computes the same, but importing it costs more than a small image's whole run.
 """
 
+import math
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -12,6 +14,7 @@ from segtool.image.tiles import Window
 from segtool.runtime.jit import floats, helper, kernel
 
 u64: Any = np.uint64
+UNFILTERED = np.ones(1, np.float32)
 
 
 @helper
@@ -20,55 +23,81 @@ def _mirror(i: int, n: int) -> int:
     return i if i < n else 2 * n - 1 - i
 
 
+@helper
+def _weighted_sum(source: np.ndarray, starts: np.ndarray, taps: np.ndarray, out: np.ndarray, at: Any, n: Any) -> None:
+    """out[at:][:n] is the sum of each tap times source[start:][:n]. Taps come in fours, to spare loads and stores."""
+    for t in range(0, len(taps), 4):
+        a, b, c, d = starts[t], starts[t + 1], starts[t + 2], starts[t + 3]
+        p, q, r, s = taps[t], taps[t + 1], taps[t + 2], taps[t + 3]
+        if t == 0:
+            for i in range(n):
+                out[at + i] = p * source[a + i] + q * source[b + i] + r * source[c + i] + s * source[d + i]
+        else:
+            for i in range(n):
+                out[at + i] += p * source[a + i] + q * source[b + i] + r * source[c + i] + s * source[d + i]
+
+
+@helper
+def _in_fours(taps: np.ndarray) -> np.ndarray:
+    padded = np.zeros((len(taps) + 3) // 4 * 4, np.float32)
+    for t in range(len(taps)):
+        padded[t] = taps[t]
+    return padded
+
+
 @kernel
-def _correlate(source: np.ndarray, taps: np.ndarray, target: np.ndarray) -> None:
-    """Filter the middle axis of (outer, n, inner)."""
-    outer, n, inner = source.shape
-    reach = len(taps) // 2
-    if inner == 1:
-        rows, outs, padded = source.reshape(outer, n), target.reshape(outer, n), np.empty(n + 2 * reach, np.float32)
-        for o in range(outer):
-            row, out = rows[o], outs[o]
+def _separable(source: np.ndarray, down: np.ndarray, across: np.ndarray, target: np.ndarray) -> None:
+    """Filter both of the last two axes of three, a row at a time."""
+    count, height, width = source.shape
+    flat, out, n, reach = source.reshape(-1), target.reshape(-1), u64(width), len(across) // 2
+    vertical, horizontal, unfiltered = _in_fours(down), _in_fours(across), not reach and across[0] == 1
+    rows, columns = np.empty(len(vertical), np.uint64), np.empty(len(horizontal), np.uint64)
+    line, ends = np.empty(width + 2 * reach, np.float32), np.empty((2, reach), np.int64)
+    for t in range(len(columns)):
+        columns[t] = min(t, 2 * reach)
+    for i in range(reach):
+        ends[0, i], ends[1, i] = reach + _mirror(i - reach, width), reach + _mirror(width + i, width)
+    for plane in range(count):
+        for y in range(height):
+            for t in range(len(rows)):
+                row = y + min(t, len(down) - 1) - len(down) // 2
+                rows[t] = (plane * height + (row if 0 <= row < height else _mirror(row, height))) * width
+            at = u64((plane * height + y) * width)
+            if unfiltered:
+                _weighted_sum(flat, rows, vertical, out, at, n)
+                continue
+            _weighted_sum(flat, rows, vertical, line, u64(reach), n)
             for i in range(reach):
-                padded[i], padded[n + reach + i] = row[_mirror(i - reach, n)], row[_mirror(n + i, n)]
-            for i in range(u64(n)):
-                padded[i + u64(reach)], out[i] = row[i], 0
-            for t in range(u64(len(taps))):
-                tap = taps[t]
-                for i in range(u64(n)):
-                    out[i] += tap * padded[i + t]
-        return
-    for o in range(outer):
-        for j in range(n):
-            out = target[o, j]
-            for i in range(inner):
-                out[i] = 0
-            for t in range(len(taps)):
-                row, tap = source[o, _mirror(j + t - reach, n)], taps[t]
-                for i in range(inner):
-                    out[i] += tap * row[i]
+                line[i], line[width + reach + i] = line[ends[0, i]], line[ends[1, i]]
+            _weighted_sum(line, columns, horizontal, out, at, n)
+
+
+def _filtered(planes: np.ndarray, shape: tuple[int, ...], down: np.ndarray, across: np.ndarray) -> np.ndarray:
+    target = np.empty(planes.shape, np.float32)
+    _separable(floats(planes).reshape(-1, *shape), floats(down), floats(across), target.reshape(-1, *shape))
+    return target
 
 
 def correlate(planes: np.ndarray, taps: np.ndarray, axis: int) -> np.ndarray:
     """Correlate along a negative `axis` with an odd number of taps."""
-    source = floats(planes)
-    source = source.reshape(-1, planes.shape[axis], int(np.prod(planes.shape[axis:][1:])))
-    target = np.empty_like(source)
-    _correlate(source, taps.astype(np.float32), target)
-    return target.reshape(planes.shape)
+    if axis == -1:
+        return _filtered(planes, planes.shape[-2:], UNFILTERED, taps)
+    return _filtered(planes, (planes.shape[axis], math.prod(planes.shape[axis + 1 :])), taps, UNFILTERED)
 
 
 @lru_cache
 def gaussian_taps(sigma: float) -> np.ndarray:
     reach = int(3 * sigma + 0.5)
     taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
-    return taps / taps.sum()
+    return (taps / taps.sum()).astype(np.float32)
 
 
 def blur(planes: np.ndarray, sigma: float, depth_sigma: float = 0) -> np.ndarray:
-    for axis, width in ((-3, depth_sigma), (-2, sigma), (-1, sigma)):
-        if width > 0.2 and planes.shape[axis] > 1:
-            planes = correlate(planes, gaussian_taps(width), axis)
+    if depth_sigma > 0.2 and planes.shape[-3] > 1:
+        planes = correlate(planes, gaussian_taps(depth_sigma), -3)
+    if sigma > 0.2:
+        down, across = (gaussian_taps(sigma) if n > 1 else UNFILTERED for n in planes.shape[-2:])
+        planes = _filtered(planes, planes.shape[-2:], down, across)
     return planes
 
 
@@ -148,12 +177,17 @@ def enlarge(planes: np.ndarray, factor: int, size: tuple[int, ...]) -> np.ndarra
     return target
 
 
-def wide_blur(planes: np.ndarray, sigma: float) -> np.ndarray:
-    """A blur whose cost does not grow with `sigma`: wide ones are made on a reduced copy."""
+def wide_blurs(planes: np.ndarray, sigmas: Iterable[float]) -> Iterator[np.ndarray]:
+    """Blurs in rising order, whose cost does not grow with their width: wide ones are made on a reduced copy."""
     small, factor = planes, 1
-    while sigma / factor >= 3:
-        small, factor = halve(small), 2 * factor
-    return enlarge(blur(small, sigma / factor), factor, planes.shape[-2:])
+    for sigma in sigmas:
+        while sigma / factor >= 3:
+            small, factor = halve(small), 2 * factor
+        yield enlarge(blur(small, sigma / factor), factor, planes.shape[-2:])
+
+
+def wide_blur(planes: np.ndarray, sigma: float) -> np.ndarray:
+    return next(wide_blurs(planes, [sigma]))
 
 
 def masked_blur(planes: np.ndarray, valid: np.ndarray, sigma: float, depth_sigma: float = 0) -> np.ndarray:

@@ -1,23 +1,24 @@
 """The labelled pixels of one or many scenes, as examples to learn from and to leave out."""
 
+import math
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from segtool.errors import SegtoolError
-from segtool.features import filters
 from segtool.features.extract import Features
+from segtool.features.sparse import features_at
 from segtool.image.classes import Class
 from segtool.image.marks import Marks
 from segtool.image.pieces import pieces
 from segtool.image.scene import Scene
-from segtool.image.tiles import Window, plan_blocks
+from segtool.image.tiles import Window, plan_blocks, whole
 from segtool.runtime.workers import Workers
 
 EXAMPLES = 40_000
 UNLABELLED = 6000
+SCATTERED_AREA = 2**22  # pixels
 TILES = 96  # around labelled pixels, on which the spatial prior is tried
 TILE, VOLUME_TILE = (1, 32, 32), (6, 16, 16)
 LARGEST_STROKE = 128  # a patch of labels with more pixels than this squared is left out a square at a time
@@ -95,52 +96,51 @@ def _tile_at(centre: np.ndarray, shape: tuple[int, ...]) -> tuple[slice, ...]:
     return tuple(map(slice, starts, starts + sides))
 
 
+def _anywhere(shape: tuple[int, ...], where: Labelled, rng: np.random.Generator) -> np.ndarray:
+    """(3, N) places, this block's share of all. Of a large area they keep to tiles, or all its features were needed."""
+    share = math.prod(shape) / where.pixels
+    box = _tile_at(rng.integers(shape), shape) if where.pixels > SCATTERED_AREA else whole(shape).slices
+    corner, sides = np.array([(side.start, side.stop - side.start) for side in box]).T
+    return corner[:, None] + np.unravel_index(rng.integers(sides.prod(), size=math.ceil(UNLABELLED * share)), sides)
+
+
 def _from_block(
-    scene: Scene, marks: Marks, features: Features, where: Labelled, seed: int, task: tuple[int, Window]
+    scene: Scene, marks: Marks, features: Features, where: Labelled, seed: int, number: int, block: Window
 ) -> Examples:
-    (number, block), counts = task, where.counts
-    outer = block.grown(features.halo, scene.extent)
-    patch, inner = scene.read(outer), block.within(outer).slices
-    planes, edges = features.observe(patch, "gradient")
-    assert edges is not None
-    planes, edges = filters.enlarge(planes, features.reduction, outer.shape[1:])[:, *inner], edges[inner]
-    values, valid = patch.values[:, *inner], patch.valid[inner]
+    counts, outer = where.counts, block.grown(features.halo, scene.extent)
+    patch, inner = scene.read(outer), block.within(outer)
+    values, valid = patch.values[:, *inner.slices], patch.valid[inner.slices]
     pins = np.where(valid, marks.read(block), len(counts))
     rng, strokes = np.random.default_rng((seed, block.frame, *block.start)), _strokes(pins, len(counts)) + number
-    marked = np.array(np.nonzero(pins < len(counts)))
+    marked = np.array(np.unravel_index(np.flatnonzero(pins < len(counts)), pins.shape))
     own, luck = pins[*marked], rng.random(marked.shape[1])
     # Rare classes are favoured.
     at = marked[:, luck < (EXAMPLES * np.sqrt(counts) / np.sqrt(counts).sum() / counts)[own]]
     centres = marked[:, luck < (max(TILES / len(counts), 4) / counts)[own]].T
-    tiles = [
-        Tile(
-            planes[:, *box].copy(),
-            edges[box].copy(),
-            valid[box].copy(),
-            pins[box].copy(),
-            strokes[box].copy(),
-            int(strokes[*centre]),
-        )
-        for centre in centres
-        for box in [_tile_at(centre, pins.shape)]
-    ]
-    anywhere = np.array(
-        np.unravel_index(rng.integers(pins.size, size=-(-UNLABELLED * pins.size // where.pixels)), pins.shape)
-    )
+    boxes, anywhere = [_tile_at(centre, pins.shape) for centre in centres], _anywhere(pins.shape, where, rng)
     anywhere = anywhere[:, valid[*anywhere]]
-    return Examples(
-        planes[:, *at], values[:, *at], pins[*at], strokes[*at], planes[:, *anywhere], values[:, *anywhere], tiles
-    )
+    places = [at, anywhere, *(np.mgrid[box] for box in boxes)]
+    (points, _), (unlabelled, _), *around = features_at(features, patch, inner, places)
+    tiles = [
+        Tile(planes, edges, valid[box].copy(), pins[box].copy(), strokes[box].copy(), int(strokes[*centre]))
+        for (planes, edges), box, centre in zip(around, boxes, centres, strict=True)
+    ]
+    return Examples(points, values[:, *at], pins[*at], strokes[*at], unlabelled, values[:, *anywhere], tiles)
 
 
 def gather(
     scenes: Sequence[Scene], marks: Sequence[Marks], features: Features, where: Labelled, seed: int, workers: Workers
 ) -> Examples:
-    parts: list[Examples] = []
-    for image, (scene, own, blocks) in enumerate(zip(scenes, marks, where.blocks, strict=True)):
-        tasks = [(image << 40 | number << 23, block) for number, block in enumerate(blocks)]
-        parts += workers.local.map(partial(_from_block, scene, own, features, where, seed), tasks)
-        _release(scenes, scene, own)
+    def from_block(task: tuple[int, int]) -> Examples:
+        image, number = task
+        scene, own, blocks = scenes[image], marks[image], where.blocks[image]
+        examples = _from_block(scene, own, features, where, seed, image << 40 | number << 23, blocks[number])
+        if number + 1 == len(blocks):
+            _release(scenes, scene, own)
+        return examples
+
+    tasks = [(image, number) for image, blocks in enumerate(where.blocks) for number in range(len(blocks))]
+    parts = workers.local.map(from_block, tasks)
     *arrays, tiles = zip(*parts, strict=True)
     points, values, labels, strokes, unlabelled, unlabelled_values = [
         np.ascontiguousarray(np.concatenate(column, axis=-1)) for column in arrays

@@ -142,10 +142,12 @@ def learn_from_labels(
     scenes: Sequence[Scene], marks: Sequence[Marks], classes: list[Class], settings: Settings, workers: Workers
 ) -> tuple[Fit, list[Flaws]]:
     count, light = len(classes), settings.light or "auto"
-    flaws = [
-        Flaws.of(scene, None, own, count).guessed(light, tried=False).released()
-        for scene, own in zip(scenes, marks, strict=True)
-    ]
+
+    def flaws_of(image: int) -> Flaws:
+        own = Flaws.of(scenes[image], None, marks[image], count).guessed(light, tried=False)
+        return own.released() if len(scenes) > 1 else own
+
+    flaws = list(workers.local.map(flaws_of, range(len(scenes))))
     found = survey([each.corrected for each in flaws], replace(settings, look="regions"), workers)
     features, flexible = _features(found, settings, count), _flexible_model(settings, count)
     where, options = locate(scenes, marks, classes, features), _options(features, settings)

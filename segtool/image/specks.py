@@ -1,10 +1,15 @@
 """Dust and hot pixels: small pieces whose values lie far outside those of the rest."""
 
+import math
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 LARGEST = 64  # pixels; a larger piece is part of the picture, however wild its values
+REACH = 8  # from the middle of the largest round speck to beyond its rim
+# Steps along (z, y, x) within a slice, shortest first.
+STEPS = np.array(sorted(product([0], *2 * [range(-REACH, REACH + 1)]), key=lambda step: math.hypot(*step)))
 
 
 @dataclass
@@ -31,14 +36,15 @@ class Specks:
         hidden = self.wild(values, valid)[0]
         if not hidden.any():
             return values
-        from scipy import ndimage
-
-        hidden = ndimage.maximum_filter(hidden, (1, 3, 3))
-        if not (sound := valid & ~hidden).any():
-            return values
-        nearest, values = (
-            ndimage.distance_transform_edt(~sound, return_distances=False, return_indices=True),
-            values.copy(),
-        )
-        values[:, hidden] = values[:, *nearest[:, hidden]]
+        last = np.array(valid.shape)[:, None] - 1
+        specks = np.array(np.unravel_index(np.flatnonzero(hidden), hidden.shape))
+        for step in STEPS[1:9]:
+            hidden[*np.clip(specks + step[:, None], 0, last)] = True
+        left, values = np.array(np.unravel_index(np.flatnonzero(hidden), hidden.shape)), values.copy()
+        for step in STEPS[1:]:
+            near = np.clip(left + step[:, None], 0, last)
+            sound = valid[*near] & ~hidden[*near]
+            values[:, *left[:, sound]] = values[:, *near[:, sound]]
+            if not (left := left[:, ~sound]).size:
+                break
         return values

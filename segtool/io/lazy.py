@@ -4,7 +4,8 @@ import itertools
 import math
 import threading
 import uuid
-from collections import OrderedDict
+import weakref
+from collections import OrderedDict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +17,8 @@ from segtool.errors import SegtoolError
 from segtool.image.tiles import Window
 
 MAPPED_BYTES = 2**24
+LINGERING_BYTES = 2**21
+_lingering: deque[np.ndarray] = deque(maxlen=8)  # training goes through its few images many times
 
 
 def guarded(read: Callable[..., Any], *arguments: Any, kind: str = "image file") -> Any:
@@ -39,6 +42,7 @@ class Whole:
 
     def __post_init__(self) -> None:
         self._pixels: np.ndarray | None = None
+        self._released: Callable[[], np.ndarray | None] = lambda: None
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -47,11 +51,17 @@ class Whole:
     def __getitem__(self, index: tuple[slice, ...]) -> np.ndarray:
         with self._lock:
             if self._pixels is None:
+                self._pixels = self._released()
+            if self._pixels is None:
                 self._pixels = guarded(lambda: self.decode().reshape(self.shape))
             return self._pixels[index]
 
     def release(self) -> None:
-        self._pixels = None
+        with self._lock:
+            if self._pixels is not None and self._pixels.nbytes <= LINGERING_BYTES:
+                _lingering.append(self._pixels)
+                self._released = weakref.ref(self._pixels)
+            self._pixels = None
 
 
 @dataclass

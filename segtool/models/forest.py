@@ -1,5 +1,6 @@
 """Classes told apart by extremely randomised trees."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from segtool.models.class_model import class_weights, log_scores
-from segtool.models.trees import grow, vote
+from segtool.models.trees import grow
+from segtool.models.votes import vote
 from segtool.runtime.jit import floats
 from segtool.runtime.workers import Workers
 
@@ -37,12 +39,15 @@ class Forest:
         return bool(same and sound.all() and self.feature.max() < dimensions and self.roots.max() < len(nodes))
 
     def probabilities(self, points: np.ndarray, quorum: int = 0) -> np.ndarray:
-        out = np.empty((self.votes.shape[1], points.shape[1]), np.float32)
-        vote(floats(points), self.roots, self.feature, self.threshold, self.child, self.votes, quorum, out)
-        return out
+        """(K, ...) for (D, ...)."""
+        shape = math.prod(points.shape[1:-1]), points.shape[-1]
+        out, nodes = np.empty((self.votes.shape[1], *shape), np.float32), (self.feature, self.threshold, self.child)
+        vote(floats(points).reshape(len(points), *shape), self.roots, (*nodes, self.votes), quorum, out)
+        return out.reshape(len(out), *points.shape[1:])
 
     def log_likelihood(self, points: np.ndarray) -> np.ndarray:
-        shares = self.probabilities(points, len(self.roots) // 5 + 1) * self.class_scale[:, None]
+        shares = self.probabilities(points, len(self.roots) // 5 + 1)
+        np.multiply(shares.T, self.class_scale, out=shares.T)
         return log_scores(shares / shares.sum(axis=0))
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from segtool.image.tiles import Window, whole
 from segtool.models.calibration import Calibration
 from segtool.models.class_model import ClassModel
 from segtool.models.evidence import CLASS_MODEL, CLASS_SHARES, Observation, total
+from segtool.models.forest import Forest
 from segtool.models.gaussian import Gaussians
 from segtool.models.reference import Reference
 from segtool.models.soft_edges import without_blends
@@ -67,12 +69,17 @@ class Model:
     def observe(self, patch: Patch, part: Window | None = None) -> Observation:
         """For `part` of the patch."""
         part, step = part or whole(patch.valid.shape), self.features.reduction
-        planes, edges = self.features.observe(patch, self.edge_cue)
-        planes = self.sharpened(planes, patch.valid)
-        if step == 1:
-            terms = {CLASS_MODEL: log_likelihoods(self.likelihood, planes[:, *part.slices])}
-        else:
+        if self.features.halo:  # features keep to their slice
+            patch = Patch(patch.values[:, part.slices[0]], patch.valid[part.slices[0]])
+            part = part._replace(start=(0, *part.start[1:]), stop=(part.shape[0], *part.stop[1:]))
+        within = itemgetter((..., *part.slices))
+        if step > 1:
+            planes, edges = self.features.observe(patch, self.edge_cue)
             terms = {CLASS_MODEL: filters.enlarge_window(log_likelihoods(self.likelihood, planes), step, part)}
+        else:
+            planes, edges = self.features.observe(patch, self.edge_cue, np.asarray if self.edge_blur else within)
+            planes = within(self.sharpened(planes, patch.valid)) if self.edge_blur else planes
+            terms = {CLASS_MODEL: log_likelihoods(self.likelihood, planes)}
         if self.log_shares.size:
             terms[CLASS_SHARES] = self.log_shares[:, None, None, None]
         return Observation(terms, None if self.edge_cue == "none" or edges is None else conductance(edges[part.slices]))
@@ -84,6 +91,8 @@ class Model:
 
 
 def log_likelihoods(likelihood: ClassModel, planes: np.ndarray) -> np.ndarray:
+    if isinstance(likelihood, Forest):  # which is quicker for knowing each pixel's neighbours
+        return likelihood.log_likelihood(planes)
     return likelihood.log_likelihood(planes.reshape(len(planes), -1)).reshape(-1, *planes.shape[1:])
 
 

@@ -1,4 +1,4 @@
-"""Extremely randomised trees: growing them, and their votes.
+"""Growing extremely randomised trees.
 
 scikit-learn's take longer to import than a whole training run may, and cross-validation grows hundreds.
 """
@@ -9,7 +9,6 @@ import numpy as np
 
 from segtool.runtime.jit import helper, kernel
 
-AGREEMENT = 0.95
 u64: Any = np.uint64
 
 
@@ -125,62 +124,3 @@ def grow(
         child[node], start[nodes], stop[nodes], start[nodes + 1], stop[nodes + 1] = nodes, lo, middle, middle, hi
         nodes += 2
     return feature[:nodes], threshold[:nodes], child[:nodes], votes[:nodes]
-
-
-@kernel
-def vote(
-    points: np.ndarray,
-    roots: np.ndarray,
-    feature: np.ndarray,
-    threshold: np.ndarray,
-    child: np.ndarray,
-    votes: np.ndarray,
-    quorum: int,
-    out: np.ndarray,
-) -> None:
-    """Walk many pixels down a tree in step, so that their memory reads overlap.
-
-    A pixel on which the first `quorum` trees all but agree is not shown to the rest.
-    """
-    dimensions, count = points.shape
-    classes, batch = votes.shape[1], 256
-    local, total = np.empty((batch, dimensions), np.float32), np.empty((batch, classes), np.float32)
-    node, walking = np.empty(batch, np.uint32), np.empty(batch, np.uint32)
-    undecided, heard = np.empty(batch, np.uint32), np.empty(batch, np.float32)
-    for start in range(0, count, batch):
-        n = u64(min(batch, count - start))
-        for d in range(dimensions):
-            row = points[d, start:]
-            for i in range(n):
-                local[i, d] = row[i]
-        for i in range(n):
-            undecided[i], heard[i] = i, 0
-            for k in range(classes):
-                total[i, k] = 0
-        asked = n
-        for tree in range(len(roots)):
-            for j in range(asked):
-                node[undecided[j]], walking[j] = roots[tree], undecided[j]
-            left = asked
-            while left:
-                kept = u64(0)
-                for j in range(left):
-                    i = walking[j]
-                    at = node[i]
-                    at = child[at] + np.uint32(local[i, feature[at]] > threshold[at])
-                    node[i], walking[kept] = at, i
-                    kept += u64(child[at] != at)
-                left = kept
-            kept = u64(0)
-            for j in range(asked):
-                i, most = undecided[j], np.float32(0)
-                for k in range(classes):
-                    total[i, k] += votes[node[i], k]
-                    most = max(most, total[i, k])
-                heard[i], undecided[kept] = tree + 1, i
-                kept += u64(tree + 1 != quorum or most < AGREEMENT * quorum)
-            asked = kept
-        for k in range(classes):
-            row = out[k, start:]
-            for i in range(n):
-                row[i] = total[i, k] / heard[i]

@@ -12,7 +12,29 @@ from numba.core import caching
 from numba.core.runtime import rtsys
 
 
+class _Detached:
+    """The environment of a routine that was compiled into a kernel, saved without its module.
+
+    Machine code reads no module's globals, and importing numba's array and string routines takes longer than the rest.
+    """
+
+    def __init__(self, environment: Any) -> None:
+        self.environment = environment
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        rebuild, (_module, *rest) = self.environment.__reduce__()
+        return rebuild, ("numba", *rest)
+
+
+class _Lean(caching.CompileResultCacheImpl):
+    def reduce(self, compiled: Any) -> tuple[Any, ...]:
+        *rest, environments = super().reduce(compiled)
+        return *rest, tuple(map(_Detached, environments))
+
+
 class SturdyCache(caching.FunctionCache):
+    _impl_class = _Lean
+
     def __init__(self, function: Callable[..., Any], stamp: str) -> None:
         super().__init__(function)
         if stamp:

@@ -1,9 +1,11 @@
 """The finest structure around a pixel: what tells membranes, vessels and grain from their ground."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from segtool.features.feature import Feature, View
-from segtool.features.filters import blur, derivatives, wide_blur
+from segtool.features.filters import blur, derivatives, wide_blurs
 
 SCALES = (0.7, 1.5)
 SHAPED_TONES = 3  # the others are only blurred
@@ -12,11 +14,11 @@ SHAPED_TONES = 3  # the others are only blurred
 class Detail(Feature):
     halo = 24
 
-    def planes(self, view: View) -> np.ndarray:
-        tones, planes = view.tones[:SHAPED_TONES], []
+    def groups(self, view: View) -> Iterator[np.ndarray]:
+        tones = view.tones[:SHAPED_TONES]
         steepness = derivatives(tones, 1)[0]
-        for scale in SCALES:
-            smooth = blur(view.tones, scale)
-            planes += [smooth, *derivatives(smooth[:SHAPED_TONES], scale)]
-            planes += [blur(steepness, 1.5 * scale), smooth[:SHAPED_TONES] - wide_blur(tones, 4.3 * scale)]
-        return np.concatenate(planes)
+        for scale, surround in zip(SCALES, wide_blurs(tones, [4.3 * scale for scale in SCALES]), strict=True):
+            yield (smooth := blur(view.tones, scale))
+            yield from derivatives(smooth[:SHAPED_TONES], scale)
+            yield blur(steepness, 1.5 * scale)
+            yield smooth[:SHAPED_TONES] - surround
