@@ -8,11 +8,12 @@ import numpy as np
 
 from segtool.image.sample import Sample
 from segtool.image.scene import Patch
+from segtool.runtime.jit import kernel
 
 # Values are rounded to this many steps a unit, which absorbs the rounding errors of another scale or offset.
 STEPS = 4096
 LIMIT = 1e4
-CHUNK = 2**15
+CHUNK = 2**16
 
 
 @dataclass
@@ -80,21 +81,27 @@ def paired(points: np.ndarray, labels: np.ndarray, most: int = 8000) -> tuple[np
     return points[:, step], labels[step]
 
 
+@kernel
+def _in_steps(values: np.ndarray, offset: np.ndarray, gain: np.ndarray, most: float, out: np.ndarray) -> None:
+    for band in range(len(values)):
+        centre, factor = offset[band], gain[band]
+        for i in range(values.shape[1]):
+            out[band, i] = min(max(np.rint((values[band, i] - centre) * factor), -most), most) / STEPS
+
+
 def _planes(patch: Patch, bands: np.ndarray, offset: np.ndarray, scale: np.ndarray, limit: float) -> np.ndarray:
     values = patch.values if len(bands) == len(patch.values) else patch.values[bands]
-    planes = np.empty(values.shape, np.float32)
-    offset, gain = offset[bands, None, None], STEPS / scale[bands, None, None]
+    planes, exact = np.empty(values.shape, np.float32), np.result_type(values, np.float32)
+    offset, gain = offset[bands].astype(float), STEPS / scale[bands].astype(float)
     depth, height, width = patch.valid.shape
     # A piece of every band at a time stays in the cache, however the bands are interleaved.
     rows, columns = max(CHUNK // len(bands) // width, 1), max(CHUNK // len(bands), 1)
-    with np.errstate(over="ignore", invalid="ignore"):
-        for z, y, x in itertools.product(range(depth), range(0, height, rows), range(0, width, columns)):
-            piece = slice(None), z, slice(y, y + rows), slice(x, x + columns)
-            steps = values[piece].astype(float, order="C")
-            steps -= offset
-            steps *= gain
-            np.rint(steps, out=steps)
-            np.multiply(np.clip(steps, -limit * STEPS, limit * STEPS, out=steps), 1 / STEPS, out=planes[piece])
+    for z, y, x in itertools.product(range(depth), range(0, height, rows), range(0, width, columns)):
+        piece = slice(None), z, slice(y, y + rows), slice(x, x + columns)
+        own = values[piece].astype(exact, order="C")
+        steps = np.empty(own.shape, np.float32)
+        _in_steps(own.reshape(len(own), -1), offset, gain, float(limit * STEPS), steps.reshape(len(own), -1))
+        planes[piece] = steps
     if not patch.valid.all():
         np.copyto(planes, 0, where=~patch.valid)
     return planes

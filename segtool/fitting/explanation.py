@@ -10,6 +10,7 @@ from segtool.fitting.fit import Fit
 from segtool.fitting.flaws import Flaws
 from segtool.fitting.lighting import SHADED, Lighting, Lit, moved
 from segtool.fitting.survey import Survey
+from segtool.runtime.workers import Workers
 
 REFITS = 2
 WORTH_REFITTING = 0.1  # in units of the noise
@@ -23,7 +24,7 @@ class Explanation(NamedTuple):
 
 
 def _with_one_light(
-    state: Explanation, explain: Callable[[list[Flaws]], Explanation], lighting: Lighting
+    state: Explanation, explain: Callable[[list[Flaws]], Explanation], lighting: Lighting, workers: Workers
 ) -> Explanation:
     def labelled(each: Explanation) -> Lit:
         return lighting.labelled(each.flaws[0].light, each.fit.model, each.fit.base)
@@ -31,8 +32,9 @@ def _with_one_light(
     lit, (flaws,) = labelled(state), state.flaws
     even, plain = lit, state
     broad = lighting.first_guess()
-    for guess in filter(None, (broad, lighting.first_guess(tried=False), lighting.on_bare_ground(lit))):
-        other = explain([flaws.lit_by(guess, lighting)])
+    guesses = list(filter(None, (broad, lighting.first_guess(tried=False), lighting.on_bare_ground(lit))))
+    others = workers.map(explain, [[flaws.lit_by(guess, lighting)] for guess in guesses])
+    for guess, other in zip(guesses, others, strict=True):
         rival, saved = labelled(other), len(state.fit.model.classes) - len(other.fit.model.classes)
         # Anatomy and shading are broad too, so the boldest guess stands only where it leaves the classes flat.
         if guess is broad and rival.grid.residuals.structure > SHADED:
@@ -71,7 +73,9 @@ def _with_each_light(state: Explanation, explain: Callable[[list[Flaws]], Explan
     return explain(flaws) if any(each.light for each in flaws) else state
 
 
-def with_light(state: Explanation, explain: Callable[[list[Flaws]], Explanation], asked: str) -> Explanation:
+def with_light(
+    state: Explanation, explain: Callable[[list[Flaws]], Explanation], asked: str, workers: Workers
+) -> Explanation:
     """`state` has even light, and `explain` fits the classes again under other flaws."""
     if asked == "auto" and state.fit.model.features.halo:  # texture does not go by brightness
         return state
@@ -79,6 +83,6 @@ def with_light(state: Explanation, explain: Callable[[list[Flaws]], Explanation]
         if len(state.flaws) > 1:
             state = _with_each_light(state, explain, asked)
         elif not state.flaws[0].sample.empty:
-            state = _with_one_light(state, explain, state.flaws[0].lighting(asked))
+            state = _with_one_light(state, explain, state.flaws[0].lighting(asked), workers)
     state.fit.model.light = asked
     return state

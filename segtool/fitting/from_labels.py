@@ -25,6 +25,7 @@ from segtool.fitting.validation import LADDER, USUAL, Validation
 from segtool.image.classes import Class, remember
 from segtool.image.marks import Marks, learn_classes
 from segtool.image.moments import Moments
+from segtool.image.sample import Sample
 from segtool.image.scene import Scene
 from segtool.models.calibration import Calibration
 from segtool.models.class_model import ClassModel
@@ -115,6 +116,7 @@ def _has_steps(fit: Fit) -> bool:
 
 def _flat_classes(
     reading: Reading,
+    sample: Sample,
     marks: Sequence[Marks],
     features: Features,
     taught: Moments,
@@ -125,7 +127,7 @@ def _flat_classes(
     """Gaussians grown over the unlabelled pixels too, if they leave only noise. No classifier does better then."""
 
     def explain(flaws: list[Flaws]) -> Explanation:
-        found = survey([each.corrected for each in flaws], settings, workers)
+        found = survey([each.corrected for each in flaws], settings, workers, sample)
         pins = [marks[i].read(window) for i, window in zip(found.sample.sources, found.sample.windows, strict=True)]
         return Explanation(grow_classes(found, features, taught, pins, classes, settings), flaws, found)
 
@@ -133,7 +135,10 @@ def _flat_classes(
         state = explain(reading.flaws)
     else:
         state = with_light(
-            explain([replace(each, light=None) for each in reading.flaws]), explain, settings.light or "auto"
+            explain([replace(each, light=None) for each in reading.flaws]),
+            explain,
+            settings.light or "auto",
+            workers.local,
         )
     return state if state.fit.details["misfit"] < FLAT else None
 
@@ -178,7 +183,9 @@ def learn_from_labels(
         near = plain.validation.brier <= 2 * trial.validation.brier + 0.1 or not folds
         if better or found.noise.white or (near and found.noise.stationary):
             taught = Moments.of(examples.points[learner.columns(options[0])], examples.labels, count)
-            flat = _flat_classes(reading, marks, features.only(options[0]), taught, classes, settings, workers)
+            flat = _flat_classes(
+                reading, found.sample, marks, features.only(options[0]), taught, classes, settings, workers
+            )
         if flat and not (better or (_has_steps(flat.fit) and (near or flat.fit.agreement >= trial.validation.recall))):
             flat = None
         trial = plain if better or flat else trial

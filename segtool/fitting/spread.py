@@ -12,6 +12,7 @@ from segtool.models.kmeans import nearest
 from segtool.runtime.workers import Workers
 
 PIXELS = 2**19
+VOXELS, VOLUME_TILE = 2**17, (16, 24, 24)  # a voxel costs the solver several times what a pixel does
 SURVEY_CELLS = 2**20
 MOST_SURVEYED = 2**31  # pixels; of a larger scene, blocks are skipped
 
@@ -20,10 +21,10 @@ def spread(
     scenes: Sequence[Scene], rng: np.random.Generator, workers: Workers, pixels: int = PIXELS, side: int = 128
 ) -> Sample:
     """Everything, if it is small. Otherwise tiles: half of them at random, half for holding what the rest lack."""
-    pixels = min(pixels, VALUES // scenes[0].bands)
+    pixels, solid = min(pixels, VALUES // scenes[0].bands), scenes[0].extent[0] > 1
     if sum(scene.pixels for scene in scenes) <= pixels:
         return everything(scenes)
-    tile = (32, 32, 32) if scenes[0].extent[0] > 1 else (1, side, side)
+    tile, pixels = (VOLUME_TILE, min(pixels, VOXELS)) if solid else ((1, side, side), pixels)
     return read_sample(scenes, _choose_tiles(scenes, tile, pixels, rng, workers), complete=False)
 
 

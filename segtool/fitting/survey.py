@@ -9,7 +9,7 @@ from segtool.features.bands import Bands
 from segtool.fitting import look
 from segtool.fitting.noise import Noise
 from segtool.fitting.spread import spread
-from segtool.image.sample import Sample, mosaic
+from segtool.image.sample import Sample, mosaic, read_sample
 from segtool.image.scene import Scene
 from segtool.runtime.workers import Workers
 from segtool.settings import Settings
@@ -31,9 +31,13 @@ class Survey(NamedTuple):
         return self.kind == look.NATURAL and self.sample.windows[0].shape[0] == 1
 
 
-def survey(scenes: Sequence[Scene], settings: Settings, workers: Workers) -> Survey:
-    side = 256 if "texture" in (settings.features or ()) else 128
-    sample = spread(scenes, np.random.default_rng(settings.seed), workers, side=side)
+def survey(scenes: Sequence[Scene], settings: Settings, workers: Workers, earlier: Sample | None = None) -> Survey:
+    """An `earlier` sample of the scenes, under another correction, spares choosing the windows again."""
+    if earlier:
+        sample = read_sample(scenes, list(zip(earlier.sources, earlier.windows, strict=True)), earlier.complete)
+    else:
+        side = 256 if "texture" in (settings.features or ()) else 128
+        sample = spread(scenes, np.random.default_rng(settings.seed), workers, side=side)
     if sample.empty:  # one flat class, which no pixel will take
         sample.patches = [p._replace(values=np.zeros(p.values.shape), valid=~p.valid) for p in sample.patches[:1]]
         del sample.windows[1:], sample.sources[1:]

@@ -1,6 +1,7 @@
 """Classes and flaws together, with no labels: each is found with the other taken out."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from segtool.fitting.explanation import Explanation, with_light
 from segtool.fitting.flaws import Flaws, on_one_scale
 from segtool.fitting.learning import find_classes
 from segtool.fitting.survey import Survey, survey
+from segtool.image.sample import Sample
 from segtool.image.scene import Scene
 from segtool.image.tiles import Window
 from segtool.runtime.workers import Workers
@@ -28,8 +30,8 @@ def explain_scenes(
 ) -> Explanation:
     """`found` is the survey under these `flaws`, if there is one already."""
 
-    def explain(flaws: list[Flaws], found: Survey | None = None) -> Explanation:
-        found = found or survey([each.corrected for each in flaws], settings, workers)
+    def explain(flaws: list[Flaws], found: Survey | None = None, earlier: Sample | None = None) -> Explanation:
+        found = found or survey([each.corrected for each in flaws], settings, workers, earlier)
         priors = list(map(atlas, found.sample.windows)) if atlas else []
         return Explanation(find_classes(found, settings, priors), flaws, found)
 
@@ -43,4 +45,4 @@ def explain_scenes(
     if any(each.outliers.specks or each.fill for each in flaws) and state.fit.supported < (settings.classes or 2):
         # Without them there are too few classes: the specks are the subject, as stars are, or the fill is a ground.
         state = explain([each.dismissed() for each in flaws])
-    return with_light(state, explain, settings.light or "auto")
+    return with_light(state, partial(explain, earlier=state.found.sample), settings.light or "auto", workers.local)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from segtool.features.bands import paired
 from segtool.fitting.examples import Tile
 from segtool.fitting.folds import NEVER, Folds
 from segtool.fitting.selection import brier
@@ -94,8 +95,9 @@ def class_shares(held: HeldOut, unlabelled: np.ndarray, counts: np.ndarray | Non
     Strokes say nothing of areas, so without the `counts` of dense labels the shares are read from the (K, N)
     log-likelihoods of `unlabelled` pixels, at the temperature that suits the held-out ones.
     """
-    own, weights = held.log_likelihoods[:, held.scored], class_weights(held.labels, len(unlabelled))[held.labels]
-    temperature = min(TEMPERATURES, key=lambda heat: brier(softmax(own / np.float32(heat)), held.labels, weights))
+    own, labels = paired(held.log_likelihoods[:, held.scored], held.labels)
+    own, weights = np.ascontiguousarray(own), class_weights(labels, len(unlabelled))[labels]
+    temperature = min(TEMPERATURES, key=lambda heat: brier(softmax(own / np.float32(heat)), labels, weights))
     shares = softmax(unlabelled / temperature).mean(axis=1) + 1e-4 if counts is None else counts / counts.sum()
     # From dense labels a common class gets more examples, and so already fills more leaves.
     power = SHARE_POWER if counts is None else SHARE_POWER / 2

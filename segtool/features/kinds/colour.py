@@ -11,7 +11,7 @@ from segtool.features.feature import Feature, View
 
 # Lab / 100 to about unit spread. Shading changes lightness more than hue, so hue counts for more.
 SCALE = np.array([5, 7.5, 7.5], np.float32)[:, None, None, None]
-MID_GREY = np.array([0.5, 0, 0], np.float32)[:, None, None, None]
+MID_GREY = 0.5
 
 
 class Colour(Feature):
@@ -24,4 +24,6 @@ class Colour(Feature):
     def planes(self, view: View) -> np.ndarray:
         if len(view.bands.used) == 1:
             return view.bands.standard(view.patch)
-        return (lab(view.bands.unit_range(view.patch)) - MID_GREY) * SCALE
+        planes = lab(view.bands.unit_range(view.patch))
+        planes[0] -= MID_GREY
+        return np.multiply(planes, SCALE, out=planes)

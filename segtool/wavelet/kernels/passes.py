@@ -137,35 +137,26 @@ def mean_field_step(
     lo: Any,
     hi: Any,
 ) -> None:
-    """Replace the probabilities in planes[2] with their Potts mean-field update."""
-    evidence, belief, logits = planes[0], planes[2], planes[5]
-    conductance, top, total, sent, beside = spare[0], spare[1], spare[2], spare[3], spare[4]
+    """Replace the probabilities in planes[2] with their Potts mean-field update.
+
+    The best evidence is 0 and the neighbours' pull is bounded, so the odds need no shift to stay in range.
+    """
+    evidence, belief, odds = planes[0], planes[2], planes[5]
+    conductance, total, sent = spare[0], spare[2], spare[3]
     c, b, a = u64(strides[0]), u64(strides[1]), u64(1)
     across, down, along, diagonal = potts * weights[0], potts * weights[1], potts * weights[2], potts * weights[3]
-    fill(top, f32(-3e38), lo, hi)
     fill(total, f32(0), lo, hi)
     for k in classes:
-        q, own, out = belief[k], evidence[k], logits[k]
+        q, own, out = belief[k], evidence[k], odds[k]
         for i in range(lo, hi):
             sent[i] = q[i] * conductance[i]
         for i in range(lo, hi):
-            beside[i] = sent[i - a] + sent[i + a]
-        for i in range(lo, hi):
-            pull = along * beside[i] + down * (sent[i - b] + sent[i + b]) + diagonal * (beside[i - b] + beside[i + b])
-            out[i] = own[i] + conductance[i] * pull
-        if c:
-            for i in range(lo, hi):
-                out[i] += conductance[i] * across * (sent[i - c] + sent[i + c])
-        for i in range(lo, hi):
-            top[i] = max(top[i], out[i])
-    for k in classes:
-        out = logits[k]
-        for i in range(lo, hi):
-            out[i] = fast_exp(max(trust * (out[i] - top[i]), f32(-40)))
+            corners = (sent[i - b - a] + sent[i - b + a]) + (sent[i + b - a] + sent[i + b + a])
+            pull = along * (sent[i - a] + sent[i + a]) + down * (sent[i - b] + sent[i + b]) + diagonal * corners
+            pull += across * (sent[i - c] + sent[i + c])
+            out[i] = fast_exp(max(trust * (own[i] + conductance[i] * pull), f32(-40)))
             total[i] += out[i]
-    for i in range(lo, hi):
-        total[i] = f32(1) / total[i]
     for k in classes:
-        q, out = belief[k], logits[k]
+        q, out = belief[k], odds[k]
         for i in range(lo, hi):
-            q[i] = min(out[i] * total[i], f32(1))
+            q[i] = min(out[i] / total[i], f32(1))
