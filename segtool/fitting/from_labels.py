@@ -11,11 +11,12 @@ from segtool.errors import SegtoolError
 from segtool.features.extract import Features, natural_tone
 from segtool.fitting import drift
 from segtool.fitting.examples import gather, locate
-from segtool.fitting.explanation import Explanation, with_light
+from segtool.fitting.explanation import Explanation
 from segtool.fitting.fit import Fit
 from segtool.fitting.flaws import Flaws
 from segtool.fitting.folds import FOLDS, Folds, by_image, by_stroke
 from segtool.fitting.learning import grow_classes
+from segtool.fitting.light_search import with_light
 from segtool.fitting.scaling import fit_features
 from segtool.fitting.selection import Candidate, Kinds, Learner, choose_members
 from segtool.fitting.survey import Survey, survey

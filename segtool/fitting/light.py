@@ -38,6 +38,7 @@ class Brightness(NamedTuple):
     """A sample's mean over its bands as one mosaic, with each pixel's (t, z, y, x)."""
 
     values: np.ndarray
+    smooth: np.ndarray  # slightly blurred
     valid: np.ndarray
     places: np.ndarray
     basis: Basis
@@ -48,7 +49,11 @@ class Brightness(NamedTuple):
     def of(cls, sample: Sample, grid: tuple[int, ...]) -> "Brightness":
         places = mosaic([_places(window) for window in sample.windows])
         valid, basis = mosaic([patch.valid for patch in sample.patches]), Basis.of(grid)
-        return cls(brightness(sample), valid, places, basis, basis.cells(places.reshape(4, -1)), sample.windows)
+        values = brightness(sample)
+        centre = values[valid].mean()
+        unit = np.abs(values[valid] - centre).max() or 1.0  # for the filter's single precision
+        smooth = filters.masked_blur((values[None] - centre) / unit, valid, BLUR)[0].astype(float) * unit + centre
+        return cls(values, smooth, valid, places, basis, basis.cells(places.reshape(4, -1)), sample.windows)
 
     def field(self, kind: Any, coefficients: np.ndarray, constant: float = 0) -> LightField:
         return LightField(kind, self.basis.tensor(coefficients, constant), self.basis.grid)
@@ -58,14 +63,14 @@ class Brightness(NamedTuple):
         return mosaic([light.at(window) for window in self.windows])[self.valid]
 
 
-def _trusted(fit: Regression, asked: str) -> float:
-    return float(
-        np.interp(fit.significance, SIGNIFICANT, [0, 1])
-        * (np.interp(fit.explained, EXPLAINED, [0, 1]) if asked == "auto" else 1)
-    )
+def trusted(fit: Regression | None, asked: str) -> float:
+    if not fit:
+        return 0.0
+    explained = np.interp(fit.explained, EXPLAINED, [0, 1]) if asked == "auto" else 1
+    return float(np.interp(fit.significance, SIGNIFICANT, [0, 1]) * explained)
 
 
-def _kinds(asked: str, lowest: float) -> list[str]:
+def kinds_for(asked: str, lowest: float) -> list[str]:
     return ["offset", "gain"][: 1 + (lowest > 0)] if asked == "auto" else [asked]
 
 
@@ -108,14 +113,14 @@ def from_differences(seen: Brightness, asked: str, tried: bool) -> LightField | 
     pairs = np.concatenate([np.empty((2, 0), int), *along], axis=1)
     if pairs.shape[1] < 10 * len(seen.basis.powers) + 1:
         return None
-    centre, places = seen.values[seen.valid].mean(), seen.places.reshape(4, -1)[:, pairs]
-    if not (unit := np.abs(seen.values[seen.valid] - centre).max()):
+    ends, places = seen.smooth.ravel()[pairs], seen.places.reshape(4, -1)[:, pairs]
+    if not (unit := np.ptp(ends)):
         return None
-    ends = filters.masked_blur((seen.values[None] - centre) / unit, seen.valid, BLUR).ravel()[pairs] + centre / unit
+    ends = ends / unit
     design = seen.basis.at(places[:, 1]) - seen.basis.at(places[:, 0])
     cells = seen.cells[pairs[0]] * len(along) + np.repeat(range(len(along)), [own.shape[1] for own in along])
     options = []
-    for kind in _kinds(asked, np.quantile(ends, 0.01)):
+    for kind in kinds_for(asked, np.quantile(ends, 0.01)):
         level = np.maximum(ends, 1e-6) if kind == "gain" else ends
         slope = np.sqrt(level[0] * level[1]) if kind == "gain" else np.ones(len(design))
         steps = slope * np.diff(np.log(level) if kind == "gain" else level, axis=0)[0]
@@ -128,7 +133,7 @@ def from_differences(seen: Brightness, asked: str, tried: bool) -> LightField | 
         means = means / counts[:, None]
         options.append((scale, kind, regress(seen.basis, means[:, :-1], means[:, -1], scale**2 / counts, means[:, :0])))
     _, kind, fit = min(options, key=lambda option: option[0])
-    trust = _trusted(fit, asked)
+    trust = trusted(fit, asked)
     if tried:
         trust = float(trust > 0 or (fit.explained > WORTH_TRYING and fit.significance > SIGNIFICANT[1]))
     return seen.field(kind, trust * fit.coefficients * (unit if kind == "offset" else 1)) if trust else None
@@ -136,10 +141,10 @@ def from_differences(seen: Brightness, asked: str, tried: bool) -> LightField | 
 
 def from_classes(
     seen: Brightness, labels: np.ndarray, levels: np.ndarray, variance: float, asked: str
-) -> tuple[LightField | None, float]:
+) -> tuple[LightField | None, Regression | None]:
     """`levels` is each class's brightness under even light, and `variance` that of one independent pixel about it.
 
-    Returns any field that promises something, and how far it can be trusted.
+    Returns any field that promises something, and its regression.
     """
     known = np.flatnonzero(labels.ravel() < len(levels))
     known = known[:: len(known) // 60_000 | 1]
@@ -147,16 +152,15 @@ def from_classes(
     keys = seen.cells[known] * len(levels) + labels.ravel()[known]
     held = np.flatnonzero((counts := np.bincount(keys)) >= 4)
     if len(held) < len(levels) + 2 * len(seen.basis.powers):
-        return None, 0.0
+        return None, None
     *centres, means = (np.bincount(keys, own)[held] / counts[held] for own in (*places, seen.values.ravel()[known]))
     design, counts, own = seen.basis.at(np.array(centres)), counts[held], levels[held % len(levels)]
     classes, options = np.equal.outer(held % len(levels), np.arange(len(levels))), []
-    for kind in _kinds(asked, min(own.min(), means.min())):
+    for kind in kinds_for(asked, min(own.min(), means.min())):
         slope = np.maximum(own, 1e-6 * np.abs(own).max() + 1e-300) if kind == "gain" else np.ones(len(own))
         shifts = np.log(np.maximum(means / slope, 1e-3)) if kind == "gain" else means - own
         fit = regress(seen.basis, design * slope[:, None], shifts * slope, variance / counts, classes * slope[:, None])
         options.append((fit.leftover + USUALLY_GAIN * (kind == "offset"), kind, fit, shifts, counts * slope**2))
     _, kind, fit, shifts, weights = min(options, key=lambda option: option[0])
     level = np.average(shifts - design @ fit.coefficients, weights=weights)
-    field = seen.field(kind, fit.coefficients, level) if fit.significance > PROMISING else None
-    return field, _trusted(fit, asked) if field else 0.0
+    return (seen.field(kind, fit.coefficients, level), fit) if fit.significance > PROMISING else (None, None)

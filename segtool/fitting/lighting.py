@@ -8,6 +8,7 @@ import numpy as np
 
 from segtool.features.bands import spaced, valid_only
 from segtool.fitting import light
+from segtool.fitting.field_regression import Regression
 from segtool.fitting.grid import FitGrid
 from segtool.fitting.merging import BOUNDARY, contacts
 from segtool.fitting.residuals import Quiet
@@ -17,6 +18,7 @@ from segtool.image.sample import Sample
 from segtool.image.scene import Scene
 from segtool.models.model import Model, Smoothing
 
+SHARED = 0.05  # of the pooled variance that each class is allowed, or a clipped one would cost nothing to describe
 ROUNDS = 8
 # Where neighbours share this much of their residuals, a field that went on would take up the picture's own shading.
 SHADED, SHADED_ROUNDS = 0.25, 3
@@ -55,13 +57,14 @@ class Lighting:
         if values.var() > 2 * lit.variance:
             return None
         variance = lit.variance * lit.grid.residuals.grain
-        field, trust = light.from_classes(self.seen, 1 - self.seen.valid, values.mean()[None], variance, self.asked)
-        return field if trust == 1 else None
+        field, fit = light.from_classes(self.seen, 1 - self.seen.valid, values.mean()[None], variance, self.asked)
+        return field if light.trusted(fit, self.asked) == 1 else None
 
     def labelled(self, field: LightField | None, model: Model, base: Smoothing) -> Lit:
-        if not (self.last and self.last[0] is model and self.last[1].field is field and self.last[1].grid.base == base):
-            self.last = model, self._labelled(field, model, base)
-        return self.last[1]
+        last = self.last
+        if not (last and last[0] is model and last[1].field is field and last[1].grid.base == base):
+            self.last = last = model, self._labelled(field, model, base)
+        return last[1]
 
     def _labelled(self, field: LightField | None, model: Model, base: Smoothing) -> Lit:
         sample, classes = self.sample.corrected(Correction(field)) if field else self.sample, len(model.classes)
@@ -78,7 +81,8 @@ class Lighting:
         boundaries = contacts(labels, classes, grid.closeness).sum() / 2 / max(np.count_nonzero(grid.valid), 1)
         # A gain that dims the image narrows its classes, and gains nothing by that.
         jacobian = self.seen.span(field).mean() if field and field.kind == "gain" else 0
-        length = 0.5 * np.log(variance) + jacobian + BOUNDARY * boundaries / grid.residuals.temper
+        spreads = np.log(moments.covariance.ravel() + SHARED * variance) @ moments.count / max(moments.count.sum(), 1)
+        length = 0.5 * spreads + jacobian + BOUNDARY * boundaries / grid.residuals.temper
         observations = max(np.count_nonzero(grid.valid) / grid.residuals.area, 3)
         if field and self.asked == "auto":
             length += len(self.seen.basis.powers) / 2 * np.log(observations) / observations
@@ -113,12 +117,20 @@ class Lighting:
             return min(lit, self.labelled(self.levelled(guess, model), model, base), key=lambda each: each.length)
         return lit
 
+    def regressed(
+        self, lit: Lit, model: Model, degree: int | None = None
+    ) -> tuple[LightField | None, Regression | None]:
+        """The field that these labels call for."""
+        levels = np.array([np.mean(entry.mean) for entry in model.classes])
+        seen = self.seen._replace(basis=self.seen.basis.up_to(degree)) if degree else self.seen
+        return light.from_classes(seen, lit.labels, levels, lit.variance * lit.grid.residuals.grain, self.asked)
+
     def refined(self, lit: Lit, model: Model) -> Lit:
         """Labels take up part of any error in the field, so it is trusted or not only once both have settled."""
-        levels, trust, start = np.array([np.mean(entry.mean) for entry in model.classes]), 0.0, lit
+        trust, start = 0.0, lit
         for done in range(0 if self.asked == "none" else ROUNDS):
-            residuals = lit.grid.residuals
-            field, trust = light.from_classes(self.seen, lit.labels, levels, lit.variance * residuals.grain, self.asked)
+            field, fit = self.regressed(lit, model)
+            trust = light.trusted(fit, self.asked)
             if not field:
                 break
             before, lit = lit, self.labelled(field, model, lit.grid.base)
@@ -128,7 +140,7 @@ class Lighting:
             return lit
         if not trust:
             return self.labelled(None, model, lit.grid.base) if start.field else start
-        return self.labelled(replace(lit.field, coefficients=trust * lit.field.coefficients), model, lit.grid.base)
+        return self.labelled(lit.field.scaled(trust), model, lit.grid.base)
 
 
 def moved(before: Lit, after: Lit) -> float:

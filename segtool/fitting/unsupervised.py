@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 
 from segtool.fitting import drift
-from segtool.fitting.explanation import Explanation, with_light
+from segtool.fitting.explanation import Explanation
 from segtool.fitting.flaws import Flaws, on_one_scale
 from segtool.fitting.learning import find_classes
+from segtool.fitting.light_search import with_light
 from segtool.fitting.survey import Survey, survey
 from segtool.image.sample import Sample
 from segtool.image.scene import Scene

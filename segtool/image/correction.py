@@ -1,6 +1,6 @@
 """What is undone in an image's values before a model reads them: specks, uneven light, and another gain or level."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Literal
 
@@ -34,6 +34,9 @@ class LightField:
         t, z, y, x = map(_along, starts, stops, self.grid, self.coefficients.shape)
         planes = np.einsum("t,Zz,tzyx->Zyx", t[0], z, self.coefficients)
         return (y @ planes).astype(np.float32) @ x.T.astype(np.float32)
+
+    def scaled(self, share: float) -> "LightField":
+        return replace(self, coefficients=share * self.coefficients)
 
     def removed(self, values: np.ndarray, window: Window) -> np.ndarray:
         if self.kind == "gain":

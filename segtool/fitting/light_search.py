@@ -1,0 +1,123 @@
+"""Classes and light together: each is fitted with the other taken out, and the shorter account stands."""
+
+from dataclasses import dataclass, replace
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from segtool.fitting.explanation import Explain, Explanation
+from segtool.fitting.flaws import Flaws
+from segtool.fitting.light import GUESSED_DEGREE, trusted
+from segtool.fitting.lighting import SHADED, Lighting, Lit, moved
+from segtool.fitting.sharpening import Histogram
+from segtool.image.correction import LightField
+from segtool.runtime.workers import Workers
+
+REFITS = 2
+WORTH_REFITTING = 0.1  # in units of the noise
+FAR_SHADED = 0.03  # soft edges and grain, unlike shading, leave less than this in common between distant pixels
+# Lengths, in nats for each pixel.
+CLASS_LENGTH = 0.02  # what a further class must save, between two accounts of the light
+SHADING_SAVES = 0.04  # what a broad field saves under even light, by flattening the picture's own shading
+SUPPLE_SAVES = 0.1  # and what a supple one saves beyond that
+
+
+class Account(NamedTuple):
+    """An explanation, with the lighting's own sample labelled under it."""
+
+    state: Explanation
+    lit: Lit
+
+    @property
+    def length(self) -> float:
+        return self.lit.length + CLASS_LENGTH * len(self.state.fit.model.classes)
+
+    @property
+    def flat(self) -> bool:
+        residuals = self.lit.grid.residuals
+        return residuals.structure <= SHADED or residuals.shading <= FAR_SHADED
+
+
+@dataclass
+class Search:
+    """For one scene's light."""
+
+    lighting: Lighting
+    flaws: Flaws
+    explain: Explain
+
+    def account(self, state: Explanation) -> Account:
+        return Account(state, self.lighting.labelled(state.flaws[0].light, state.fit.model, state.fit.base))
+
+    def under(self, field: LightField | None) -> Account:
+        return self.account(self.explain([self.flaws.lit_by(field, self.lighting)]))
+
+    def _trust(self, account: Account, broad: bool) -> float:
+        degree = GUESSED_DEGREE if broad else None
+        return trusted(self.lighting.regressed(account.lit, account.state.fit.model, degree)[1], "auto")
+
+    def _refitted(self, best: Account) -> Account:
+        for _ in range(REFITS):
+            refined = self.lighting.refined(best.lit, best.state.fit.model)
+            if moved(best.lit, refined) < WORTH_REFITTING:
+                return best._replace(state=best.state._replace(flaws=[self.flaws.lit_by(refined.field, self.lighting)]))
+            best = self.under(refined.field)
+        return best
+
+    def _shrunk(self, even: Account, rivals: list[Account]) -> Account:
+        """No field tells light from shading, so the best one is shrunk by the share that shading could have saved."""
+        rival = min(rivals, key=lambda each: each.length + SUPPLE_SAVES * (each is not rivals[0]))
+        broad, saved = rival is rivals[0], max(even.length - rival.length, 1e-9)
+        share = self._trust(rival, broad) * (1 - SHADING_SAVES * (1 if broad else 2) / saved)
+        assert rival.lit.field
+        return rival if share > 0.9 else self.under(rival.lit.field.scaled(share)) if share > 0.1 else even
+
+    def best(self, even: Account, workers: Workers) -> Account:
+        lighting, fit, forced = self.lighting, even.state.fit, self.lighting.asked != "auto"
+        guesses = lighting.first_guess(), lighting.first_guess(tried=False), lighting.on_bare_ground(even.lit)
+        fields = Histogram.of(lighting.seen).fields([*filter(None, guesses)], lighting.asked)
+        # With no other sign of uneven light, the classes already found are enough to dismiss a field.
+        if not (forced or any(guesses)):
+            lit = lighting.labelled(fields[0], fit.model, fit.base)
+            fields = fields if self._trust(even._replace(lit=lit), broad=True) else []
+        rivals = list(workers.map(self.under, fields))
+        if flat := [each for each in (even, *rivals) if forced or each.flat]:
+            best = self._refitted(min(flat, key=attrgetter("length")))
+            return best if forced or best.length <= even.length else even
+        return self._shrunk(even, rivals) if rivals else even
+
+
+def _with_each_light(state: Explanation, explain: Explain, asked: str) -> Explanation:
+    """Many scenes have a field each, under classes that were found either with the first guesses or with none."""
+    guesses = [replace(each).guessed(asked, tried=True).released() for each in state.flaws]
+    if not any(each.light for each in guesses):
+        return state
+
+    def judged(account: Explanation) -> tuple[float, list[Flaws]]:
+        model, lengths, flaws = account.fit.model, [], []
+        for guess in map(replace, guesses):
+            if not guess.sample.empty:
+                lighting = guess.lighting(asked)
+                lit = lighting.refined(lighting.best(guess.light, model, account.fit.base), model)
+                lengths.append(lit.length)
+                guess = guess.lit_by(lit.field, lighting)
+            flaws.append(guess.released())
+        return float(np.mean(lengths)) + CLASS_LENGTH * len(model.classes), flaws
+
+    flaws = min(map(judged, (state, explain(guesses))), key=lambda each: each[0])[1]
+    return explain(flaws) if any(each.light for each in flaws) else state
+
+
+def with_light(state: Explanation, explain: Explain, asked: str, workers: Workers) -> Explanation:
+    """`state` has even light, and `explain` fits the classes again under other flaws."""
+    if asked == "auto" and state.fit.model.features.halo:  # texture does not go by brightness
+        return state
+    if asked != "none" and not state.found.bands.flat:
+        if len(state.flaws) > 1:
+            state = _with_each_light(state, explain, asked)
+        elif not (flaws := state.flaws[0]).sample.empty:
+            search = Search(flaws.lighting(asked), flaws, explain)
+            state = search.best(search.account(state), workers).state
+    state.fit.model.light = asked
+    return state
