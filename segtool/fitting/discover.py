@@ -44,6 +44,8 @@ def merge(
     parameters = dimensions + min(dimensions * (dimensions + 1) / 2, 6) + 1
     threshold = penalty * parameters / 2 * np.log(observations) * total / observations
     within = moments.scatter.sum(axis=0)
+    if grid.uneven_noise:
+        moments = moments._replace(scatter=moments.count[:, None, None] * within / total)
     floor = residuals.pooling * within / total
     floor += VARIANCE_FLOOR * max(within.max() / total, 1) * np.eye(dimensions)
     # Noise that has been smeared is still there, as faint patches.

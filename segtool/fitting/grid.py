@@ -45,6 +45,7 @@ class FitGrid:
     residuals: Residuals = field(default_factory=Residuals)
     base: Smoothing = field(default_factory=Smoothing)  # for independent noise
     atlas: np.ndarray | None = None
+    uneven_noise: bool = False  # so no two classes differ by their noise alone
 
     @classmethod
     def of(cls, sample: Sample, features: Features, spacing: tuple[float, ...], reduction: int = 1) -> "FitGrid":

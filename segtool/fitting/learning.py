@@ -42,6 +42,7 @@ def grid_for(found: Survey, features: Features) -> tuple[FitGrid, np.ndarray]:
         found.spacing,
         2 if large and found.valid.size > FEWEST_REDUCED and not found.noise.white else 1,
     )
+    grid.uneven_noise = found.gained
     if {"texture", "pretrained"} & {*features.kinds}:
         guide = separate_textures(grid, features)
         return grid.measured(grid.masked(np.zeros(grid.valid.shape), 1), 1), guide

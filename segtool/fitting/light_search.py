@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from segtool.fitting.explanation import Explain, Explanation
+from segtool.fitting.field_regression import Regression
 from segtool.fitting.flaws import Flaws
 from segtool.fitting.light import GUESSED_DEGREE, trusted
 from segtool.fitting.lighting import SHADED, Lighting, Lit, moved
@@ -17,6 +18,7 @@ from segtool.runtime.workers import Workers
 REFITS = 2
 WORTH_REFITTING = 0.1  # in units of the noise
 FAR_SHADED = 0.03  # soft edges and grain, unlike shading, leave less than this in common between distant pixels
+SHADING_EXPLAINS = 3.0  # under even light, a broad field explains up to this many times what it leaves
 # Lengths, in nats for each pixel.
 CLASS_LENGTH = 0.02  # what a further class must save, between two accounts of the light
 SHADING_SAVES = 0.04  # what a broad field saves under even light, by flattening the picture's own shading
@@ -53,9 +55,8 @@ class Search:
     def under(self, field: LightField | None) -> Account:
         return self.account(self.explain([self.flaws.lit_by(field, self.lighting)]))
 
-    def _trust(self, account: Account, broad: bool) -> float:
-        degree = GUESSED_DEGREE if broad else None
-        return trusted(self.lighting.regressed(account.lit, account.state.fit.model, degree)[1], "auto")
+    def _regression(self, account: Account, broad: bool) -> Regression | None:
+        return self.lighting.regressed(account.lit, account.state.fit.model, GUESSED_DEGREE if broad else None)[1]
 
     def _refitted(self, best: Account) -> Account:
         for _ in range(REFITS):
@@ -66,11 +67,14 @@ class Search:
         return best
 
     def _shrunk(self, even: Account, rivals: list[Account]) -> Account:
-        """No field tells light from shading, so the best one is shrunk by the share that shading could have saved."""
+        """No field tells light from shading. So the best is shrunk, as James and Stein would, by shading's share of
+        what it saves or of what it explains, whichever is less."""
         rival = min(rivals, key=lambda each: each.length + SUPPLE_SAVES * (each is not rivals[0]))
-        broad, saved = rival is rivals[0], max(even.length - rival.length, 1e-9)
-        share = self._trust(rival, broad) * (1 - SHADING_SAVES * (1 if broad else 2) / saved)
-        assert rival.lit.field
+        fit, saved = self._regression(rival, broad := rival is rivals[0]), even.length - rival.length
+        if not (fit and rival.lit.field and saved > 0):
+            return even
+        shading = min(SHADING_SAVES * (1 if broad else 2) / saved, SHADING_EXPLAINS * (1 / (fit.explained + 1e-9) - 1))
+        share = trusted(fit, "auto") * (1 - shading)
         return rival if share > 0.9 else self.under(rival.lit.field.scaled(share)) if share > 0.1 else even
 
     def best(self, even: Account, workers: Workers) -> Account:
@@ -80,7 +84,7 @@ class Search:
         # With no other sign of uneven light, the classes already found are enough to dismiss a field.
         if not (forced or any(guesses)):
             lit = lighting.labelled(fields[0], fit.model, fit.base)
-            fields = fields if self._trust(even._replace(lit=lit), broad=True) else []
+            fields = fields if trusted(self._regression(even._replace(lit=lit), broad=True), "auto") else []
         rivals = list(workers.map(self.under, fields))
         if flat := [each for each in (even, *rivals) if forced or each.flat]:
             best = self._refitted(min(flat, key=attrgetter("length")))

@@ -25,6 +25,7 @@ class Survey(NamedTuple):
     noise: Noise
     kind: str  # its look
     network: str | None = None  # as the user gave it
+    gained: bool = False  # a gain was divided out, which leaves the noise stronger where the light was dim
 
     @property
     def photograph(self) -> bool:
@@ -46,4 +47,6 @@ def survey(scenes: Sequence[Scene], settings: Settings, workers: Workers, earlie
     valid = mosaic([patch.valid for patch in sample.patches])
     noise = Noise.of(planes, valid)
     kind = settings.look or look.classify(noise, valid)
-    return Survey(sample, bands, planes, valid, scenes[0].spacing, scenes[0].band_names, noise, kind, settings.network)
+    gained = any(scene.correction.light and scene.correction.light.kind == "gain" for scene in scenes)
+    spacing, names = scenes[0].spacing, scenes[0].band_names
+    return Survey(sample, bands, planes, valid, spacing, names, noise, kind, settings.network, gained)
