@@ -70,9 +70,14 @@ def valid_only(planes: np.ndarray, valid: np.ndarray) -> np.ndarray:
     return points if valid.all() else points.compress(valid.ravel(), axis=-1)
 
 
+def spacing_for(dimensions: int, count: int) -> int:
+    """A step through so many points that leaves enough for quantiles and covariances."""
+    return count // (30_000 if dimensions < 20 else 8000) | 1
+
+
 def spaced(points: np.ndarray) -> np.ndarray:
-    """Enough of (D, N) points for quantiles and covariances."""
-    return points[:, :: points.shape[1] // (30_000 if len(points) < 20 else 8000) | 1]
+    """Of (D, N) points."""
+    return points[:, :: spacing_for(*points.shape)]
 
 
 def paired(points: np.ndarray, labels: np.ndarray, most: int = 8000) -> tuple[np.ndarray, np.ndarray]:

@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from segtool.errors import SegtoolError
-from segtool.features.bands import spaced, valid_only
+from segtool.features.bands import spacing_for
 from segtool.image.classes import Class
 from segtool.image.correction import Correction
-from segtool.image.neighbours import sides
 from segtool.image.sample import Sample
 from segtool.models.model import Model
 from segtool.models.reference import BINS, Reference
@@ -32,14 +31,15 @@ class Profile(NamedTuple):
 
     @classmethod
     def of(cls, sample: Sample) -> "Profile":
-        values = spaced(sample.values()).astype(float)
-        with np.errstate(invalid="ignore", over="ignore"):  # in pixels that are left out
-            steps = [
-                spaced(valid_only(np.subtract(*sides(own, 3), dtype=float), np.logical_and(*sides(valid, 2))))
-                for own, valid in sample.patches
-                if valid.shape[2] > 1
-            ]
-        noise = np.abs(np.concatenate([np.zeros((len(values), 1)), *steps], axis=1)).mean(axis=1)
+        total = sum(int(valid.sum()) for _, valid in sample.patches)
+        step, parts, steps = spacing_for(len(sample.patches[0].values), total), [], []
+        for own, valid in sample.patches:
+            z, y, x = np.unravel_index(np.flatnonzero(valid)[::step], valid.shape)
+            parts.append(own[:, z, y, x].astype(float))
+            paired = (x > 0) & valid[z, y, x - 1]
+            steps.append(parts[-1][:, paired] - own[:, z[paired], y[paired], x[paired] - 1])
+        noise = np.abs(np.concatenate([np.zeros((len(steps[0]), 1)), *steps], axis=1)).mean(axis=1)
+        values = np.concatenate(parts, axis=1)
         # A few wild pixels must not set the scale.
         tame = np.clip(values, *np.quantile(values, [0.002, 0.998], axis=1)[..., None])
         return cls(values, tame.mean(axis=1), tame.std(axis=1), noise)

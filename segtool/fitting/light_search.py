@@ -66,30 +66,35 @@ class Search:
             best = self.under(refined.field)
         return best
 
-    def _shrunk(self, even: Account, rivals: list[Account]) -> Account:
+    def _shrunk(self, even: Account, rivals: list[Account], broad: LightField) -> Account:
         """No field tells light from shading. So the best is shrunk, as James and Stein would, by shading's share of
         what it saves or of what it explains, whichever is less."""
-        rival = min(rivals, key=lambda each: each.length + SUPPLE_SAVES * (each is not rivals[0]))
-        fit, saved = self._regression(rival, broad := rival is rivals[0]), even.length - rival.length
+        rival = min(rivals, key=lambda each: each.length + SUPPLE_SAVES * (each.lit.field is not broad))
+        fit, saved = self._regression(rival, rival.lit.field is broad), even.length - rival.length
         if not (fit and rival.lit.field and saved > 0):
             return even
-        shading = min(SHADING_SAVES * (1 if broad else 2) / saved, SHADING_EXPLAINS * (1 / (fit.explained + 1e-9) - 1))
+        shading = min(
+            SHADING_SAVES * (1 + (rival.lit.field is not broad)) / saved,
+            SHADING_EXPLAINS * (1 / (fit.explained + 1e-9) - 1),
+        )
         share = trusted(fit, "auto") * (1 - shading)
         return rival if share > 0.9 else self.under(rival.lit.field.scaled(share)) if share > 0.1 else even
 
     def best(self, even: Account, workers: Workers) -> Account:
         lighting, fit, forced = self.lighting, even.state.fit, self.lighting.asked != "auto"
-        guesses = lighting.first_guess(), lighting.first_guess(tried=False), lighting.on_bare_ground(even.lit)
-        fields = Histogram.of(lighting.seen).fields([*filter(None, guesses)], lighting.asked)
+        histogram = Histogram.of(lighting.seen)
+        guesses = [lighting.first_guess(), lighting.first_guess(tried=False), lighting.on_bare_ground(even.lit)]
+        plausible = [guess for guess in guesses if guess and not histogram.is_blurred_by(guess)]
+        broad, *_ = fields = histogram.fields(plausible, lighting.asked)
         # With no other sign of uneven light, the classes already found are enough to dismiss a field.
-        if not (forced or any(guesses)):
-            lit = lighting.labelled(fields[0], fit.model, fit.base)
-            fields = fields if trusted(self._regression(even._replace(lit=lit), broad=True), "auto") else []
+        if not (forced or plausible):
+            lit = even._replace(lit=lighting.labelled(broad, fit.model, fit.base))
+            fields = fields if trusted(self._regression(lit, broad=True), "auto") else []
         rivals = list(workers.map(self.under, fields))
         if flat := [each for each in (even, *rivals) if forced or each.flat]:
             best = self._refitted(min(flat, key=attrgetter("length")))
             return best if forced or best.length <= even.length else even
-        return self._shrunk(even, rivals) if rivals else even
+        return self._shrunk(even, rivals, broad) if rivals else even
 
 
 def _with_each_light(state: Explanation, explain: Explain, asked: str) -> Explanation:

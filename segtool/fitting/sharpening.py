@@ -14,6 +14,7 @@ from segtool.image.correction import LightField
 POINTS = 4000
 STEPS = 6
 NOISE = 0.04  # of the range of the values: as much as leaves classes their own peaks
+BLURRING = 0.05  # nats; true light may by chance lay classes on one another, and sharpen by as much
 DISTINCT = 0.1  # of the spread of the values, by which two fields must differ for both to be tried
 BINS, BANDWIDTH = 256, 2.0  # over twice the usual range of the values; in bins
 _OFFSETS = np.arange(-4 * BANDWIDTH, 4 * BANDWIDTH + 1)
@@ -84,6 +85,9 @@ class Histogram:
         room = powers.max(axis=0) + 1 - guess.coefficients.shape
         own = np.pad(guess.coefficients, [(0, more) for more in room])[*powers.T]
         return self._candidate(guess.kind, own / (1 if guess.kind == "gain" else self.unit))
+
+    def is_blurred_by(self, guess: LightField) -> bool:
+        return self._from_guess(guess).entropy > self._candidate("offset", 0 * self.centre).entropy + BLURRING
 
     def _field(self, found: Candidate) -> LightField:
         coefficients = found.coefficients * (1 if found.kind == "gain" else self.unit)

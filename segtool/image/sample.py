@@ -42,7 +42,8 @@ class Sample:
 
     def values(self) -> np.ndarray:
         """(bands, N), of the valid pixels."""
-        parts = [p.values.reshape(len(p.values), -1).compress(p.valid.ravel(), axis=1) for p in self.patches]
+        flat = ((values.reshape(len(values), -1), valid.ravel()) for values, valid in self.patches)
+        parts = [values if valid.all() else values.compress(valid, axis=1) for values, valid in flat]
         return np.ascontiguousarray(np.concatenate(parts, axis=1))
 
     @property

@@ -27,6 +27,9 @@ class Table(NamedTuple):
 
     @classmethod
     def of(cls, found: np.ndarray, true: np.ndarray, weights: np.ndarray | None = None) -> "Table":
+        if weights is None and found.size:  # labels come in runs, and sorting every pixel would take most of the time
+            starts = np.flatnonzero(np.r_[True, (found[1:] != found[:-1]) | (true[1:] != true[:-1])])
+            found, true, weights = found[starts], true[starts], np.diff(starts, append=found.size)
         ids, values = np.unique(found), np.unique(true)
         if len(ids) * len(values) > MAX_CELLS:
             raise SegtoolError(
@@ -130,8 +133,8 @@ def boundary_hits(
     hits, inside = np.zeros((2, 2)), np.zeros(known.shape, bool)
     inside[core] = True
     for side, (own, other) in enumerate((edges, edges[::-1])):
-        points = np.argwhere(own & inside)
-        gaps = KDTree(np.argwhere(other)).query(points, distance_upper_bound=tolerance + 1e-6)[0]
+        points, others = (np.transpose(np.unravel_index(np.flatnonzero(at), at.shape)) for at in (own & inside, other))
+        gaps = KDTree(others).query(points, distance_upper_bound=tolerance + 1e-6)[0]
         hits[side] = np.isfinite(gaps).sum(), len(points)
     return hits
 

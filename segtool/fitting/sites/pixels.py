@@ -43,7 +43,7 @@ MOST_DIMENSIONS = 6
 MOST_GIVEN_DIMENSIONS = 32
 SITE_SWEEPS = 4_000_000  # visits to sites that a chain keeps, between the next two numbers of sweeps
 FEWEST_SWEEPS, MOST_SWEEPS = 24, 48
-BUDGET = 8  # times as many steps, at most
+BUDGET, LARGE_BUDGET = 8, 3  # times as many steps, at most; near its mode a large lattice only creeps
 # Bonds of strength 0.7 let a patch join the class around it. Blocks are what duplicates merge by, and sites what one
 # class splits by.
 MOVES = Moves(deltas=(0, 0, 0.7), splits=((0, 12), (0, 12), (1, 48)), redraw_every=8)
@@ -177,9 +177,9 @@ class PixelSites:
         )
 
         sweeps = int(np.clip(SITE_SWEEPS // count, FEWEST_SWEEPS, MOST_SWEEPS))
-        self.schedule = schedule_from(
-            settings, MOVES if sweeps > FEWEST_SWEEPS or starts_far(settings) else LARGE_MOVES, sweeps, BUDGET * sweeps
-        )
+        thorough = sweeps > FEWEST_SWEEPS or starts_far(settings)
+        moves, budget = (MOVES, BUDGET) if thorough else (LARGE_MOVES, LARGE_BUDGET)
+        self.schedule = schedule_from(settings, moves, sweeps, budget * sweeps)
         self.used: dict[str, Any] = {"features": list(self.features.kinds), "beta": lattices[0].beta}
         self.used |= {"temper": self.temper, "penalty": penalty}
 
