@@ -7,10 +7,11 @@ import tempfile
 import objects
 import review
 from growth import batches, collections, depth, gigapixel, large, matrix, scaling
+from kinds import kinds
 from rivals import cuts, learning, volumes
 from sampler import ends, mixing, sampler, sharing
 
-USUAL = [cuts, scaling, depth, sampler, mixing, ends, sharing, collections, batches, learning, large, volumes]
+USUAL = [cuts, scaling, depth, sampler, mixing, ends, sharing, collections, batches, learning, large, volumes, kinds]
 USUAL += [*objects.BENCHMARKS, *review.BENCHMARKS]
 BY_NAME = {benchmark.__name__: benchmark for benchmark in (*USUAL, gigapixel, matrix)}
 

@@ -90,7 +90,8 @@ def check_room(image: Opened, command: str, settings: Settings, model: Model | N
         )
         if settings.labels and not settings.features:  # every kind of feature is tried
             features, halo = 40 + 8 * min(scene.bands, 20), 48
-    _blocks_that_fit(image, plan_blocks(scene.extent, scene.bands, classes, features, halo), classes, command, settings)
+    block = plan_blocks(scene.extent, scene.bands, classes, features, (0, halo, halo))
+    _blocks_that_fit(image, block, classes, command, settings)
 
 
 def for_labelling(workers: Workers, image: Opened, fitted: Segmentation, command: str, settings: Settings) -> Workers:

@@ -15,6 +15,7 @@ from segtool.features.feature import Feature, View
 from segtool.features.kinds.raw import Raw
 from segtool.features.kinds.texture import Texture
 from segtool.image.scene import Patch
+from segtool.image.tiles import Triple
 
 MANY_BANDS = 8
 
@@ -41,6 +42,11 @@ class Features:
     @property
     def halo(self) -> int:
         return max(part.halo for part in self.parts.values())
+
+    @property
+    def reach(self) -> Triple:
+        """The halo along z, y and x: features keep to their slice."""
+        return 0, self.halo, self.halo
 
     @cached_property
     def _unprojected(self) -> int:

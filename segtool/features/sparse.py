@@ -40,8 +40,8 @@ def _windows(features: Features, core: Window, places: np.ndarray) -> list[Windo
 
 
 def _observed(features: Features, patch: Patch, window: Window, places: np.ndarray) -> PlanesAndEdges:
-    outer = window.grown(max(features.halo, EDGE_REACH), patch.valid.shape)
-    outer = outer._replace(start=(window.start[0], *outer.start[1:]), stop=(window.stop[0], *outer.stop[1:]))
+    reach = max(features.halo, EDGE_REACH)
+    outer = window.grown((0, reach, reach), patch.valid.shape)
     flat = np.ravel_multi_index(tuple(places - np.array(outer.start)[:, None]), outer.shape)
 
     def kept(planes: np.ndarray) -> np.ndarray:

@@ -64,7 +64,7 @@ def locate(scenes: Sequence[Scene], marks: Sequence[Marks], classes: list[Class]
     dimensions = features.dimensions
     for scene, labels in zip(scenes, marks, strict=True):
         blocks.append([])
-        for block in scene.blocks(plan_blocks(scene.extent, scene.bands, count, dimensions, features.halo).shape):
+        for block in scene.blocks(plan_blocks(scene.extent, scene.bands, count, dimensions, features.reach).shape):
             if (pins := labels.read(block)).min() < count:
                 counts += np.bincount(pins[scene.read(block).valid], minlength=count + 1)
                 blocks[-1].append(block)
@@ -107,7 +107,7 @@ def _anywhere(shape: tuple[int, ...], where: Labelled, rng: np.random.Generator)
 def _from_block(
     scene: Scene, marks: Marks, features: Features, where: Labelled, seed: int, number: int, block: Window
 ) -> Examples:
-    counts, outer = where.counts, block.grown(features.halo, scene.extent)
+    counts, outer = where.counts, block.grown(features.reach, scene.extent)
     patch, inner = scene.read(outer), block.within(outer)
     values, valid = patch.values[:, *inner.slices], patch.valid[inner.slices]
     pins = np.where(valid, marks.read(block), len(counts))

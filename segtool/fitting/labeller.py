@@ -9,7 +9,7 @@ import numpy as np
 from segtool.image.correction import Correction
 from segtool.image.marks import Marks
 from segtool.image.scene import Patch
-from segtool.image.tiles import Window
+from segtool.image.tiles import Halo, Window
 from segtool.models.calibration import Calibration
 from segtool.models.class_model import softmax
 from segtool.models.evidence import Observation, constrain, total
@@ -23,7 +23,7 @@ Term = Callable[[Window], np.ndarray]
 
 class Labeller(Protocol):
     @property
-    def halo(self) -> int:
+    def halo(self) -> Halo:
         """How far beyond a window its labels depend on the image."""
 
     def solve(self, patch: Patch, outer: Window, core: Window, probabilities: bool) -> Solution:
@@ -38,7 +38,7 @@ class Corrected:
     correction: Correction
 
     @property
-    def halo(self) -> int:
+    def halo(self) -> Halo:
         return self.labeller.halo
 
     def solve(self, patch: Patch, outer: Window, core: Window, probabilities: bool) -> Solution:
@@ -58,12 +58,15 @@ class WaveletLabeller:
     correction: Correction = field(default_factory=Correction)
 
     @property
-    def halo(self) -> int:
+    def halo(self) -> Halo:
         own = self.model.halo if self.model else 0
-        if self.model and "pretrained" in self.model.features.kinds:
-            return own  # its tiles line up only so, and it is wider than the solver's
         reach = own + self.solver.halo
-        return reach + -reach % ALIGNMENT if own else reach
+        across = reach + -reach % ALIGNMENT if own else reach
+        if not (self.model and self.model.features.halo):
+            return across
+        # Features keep to their slice. The network's tiles line up only at its own halo, which is the wider.
+        across = own if "pretrained" in self.model.features.kinds else across
+        return self.solver.halo, across, across
 
     def evidence(self, patch: Patch, outer: Window, window: Window) -> tuple[np.ndarray, np.ndarray | None]:
         """For `window`, given the pixels of `outer`."""

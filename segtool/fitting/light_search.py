@@ -1,7 +1,6 @@
 """Classes and light together: each is fitted with the other taken out, and the shorter account stands."""
 
 from dataclasses import dataclass, replace
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -31,9 +30,10 @@ class Account(NamedTuple):
     state: Explanation
     lit: Lit
 
-    @property
-    def length(self) -> float:
-        return self.lit.length + CLASS_LENGTH * len(self.state.fit.model.classes)
+    def saves_over(self, even: "Account") -> float:
+        """A class less counts only as far as the field is strong enough to have made that class."""
+        fewer = len(even.state.fit.model.classes) - len(self.state.fit.model.classes)
+        return even.lit.length - self.lit.length + CLASS_LENGTH * fewer * min(moved(even.lit, self.lit), 1) ** 2
 
     @property
     def flat(self) -> bool:
@@ -62,15 +62,15 @@ class Search:
         for _ in range(REFITS):
             refined = self.lighting.refined(best.lit, best.state.fit.model)
             if moved(best.lit, refined) < WORTH_REFITTING:
-                return best._replace(state=best.state._replace(flaws=[self.flaws.lit_by(refined.field, self.lighting)]))
+                return Account(best.state._replace(flaws=[self.flaws.lit_by(refined.field, self.lighting)]), refined)
             best = self.under(refined.field)
         return best
 
     def _shrunk(self, even: Account, rivals: list[Account], broad: LightField) -> Account:
         """No field tells light from shading. So the best is shrunk, as James and Stein would, by shading's share of
         what it saves or of what it explains, whichever is less."""
-        rival = min(rivals, key=lambda each: each.length + SUPPLE_SAVES * (each.lit.field is not broad))
-        fit, saved = self._regression(rival, rival.lit.field is broad), even.length - rival.length
+        rival = max(rivals, key=lambda each: each.saves_over(even) - SUPPLE_SAVES * (each.lit.field is not broad))
+        fit, saved = self._regression(rival, rival.lit.field is broad), rival.saves_over(even)
         if not (fit and rival.lit.field and saved > 0):
             return even
         shading = min(
@@ -92,8 +92,8 @@ class Search:
             fields = fields if trusted(self._regression(lit, broad=True), "auto") else []
         rivals = list(workers.map(self.under, fields))
         if flat := [each for each in (even, *rivals) if forced or each.flat]:
-            best = self._refitted(min(flat, key=attrgetter("length")))
-            return best if forced or best.length <= even.length else even
+            best = self._refitted(max(flat, key=lambda each: each.saves_over(even)))
+            return best if forced or best.saves_over(even) > 0 else even
         return self._shrunk(even, rivals, broad) if rivals else even
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 Triple = tuple[int, ...]
+Halo = int | Triple  # the same all round, or along z, y and x
 
 # Blocks are the unit of threads, streaming and clusters. These are the largest; each halving is still whole TIFF tiles
 # and whole tiles of the solver.
@@ -13,6 +14,10 @@ PICTURE_BLOCK = (1, 512, 512)
 VOLUME_BLOCK = (64, 256, 256)
 SMALLEST_SIDE, SMALLEST_VOLUME_SIDE = 64, 32
 BLOCK_BYTES = 48 * 2**20
+
+
+def _by_axis(halo: Halo) -> Triple:
+    return halo if isinstance(halo, tuple) else (halo,) * 3
 
 
 class Window(NamedTuple):
@@ -34,9 +39,11 @@ class Window(NamedTuple):
     def slices(self) -> tuple[slice, ...]:
         return tuple(map(slice, self.start, self.stop))
 
-    def grown(self, halo: int, extent: Sequence[int]) -> "Window":
-        start = tuple(max(a - halo, 0) for a in self.start)
-        return Window(self.frame, start, tuple(min(b + halo, n) for b, n in zip(self.stop, extent, strict=True)))
+    def grown(self, halo: Halo, extent: Sequence[int]) -> "Window":
+        sides = list(zip(self.start, self.stop, _by_axis(halo), extent, strict=True))
+        return Window(
+            self.frame, tuple(max(a - by, 0) for a, _, by, _ in sides), tuple(min(b + by, n) for _, b, by, n in sides)
+        )
 
     def within(self, outer: "Window") -> "Window":
         """This window, measured from the corner of `outer`."""
@@ -57,14 +64,14 @@ class BlockPlan(NamedTuple):
     working_bytes: int  # at most, for one block in work
 
 
-def plan_blocks(extent: Sequence[int], bands: int, classes: int = 0, features: int = 0, halo: int = 0) -> BlockPlan:
+def plan_blocks(extent: Sequence[int], bands: int, classes: int = 0, features: int = 0, halo: Halo = 0) -> BlockPlan:
     """Blocks that shrink as a pixel's share of memory grows. Labels follow their shape, so no budget has a say."""
     # Float planes alive at once: bands as read and standardised, features in parts and stacked, and evidence beside
     # the probabilities in work and those that wait for the writer.
     pixel_bytes = 4 * (2 * bands + 2 * features + 4 * classes + 8)
 
-    def pixels(shape: Triple, margin: int = 0) -> int:
-        return math.prod(min(side + 2 * margin, length) for side, length in zip(shape, extent, strict=True))
+    def pixels(shape: Triple, margin: Halo = 0) -> int:
+        return math.prod(min(side + 2 * by, n) for side, by, n in zip(shape, _by_axis(margin), extent, strict=True))
 
     shape, smallest = (VOLUME_BLOCK, SMALLEST_VOLUME_SIDE) if extent[0] > 1 else (PICTURE_BLOCK, SMALLEST_SIDE)
     while shape[-1] > smallest:

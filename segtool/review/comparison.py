@@ -24,7 +24,7 @@ from segtool.review.instances import Matches, Overlaps, has_ids
 from segtool.review.metrics import Table
 from segtool.review.truth import Reading, Truth, colours_of, open_truths, whole_numbers
 
-BLOCK = (128, 2048, 2048)
+PICTURE_BLOCK, VOLUME_BLOCK = (1, 2048, 2048), (96, 192, 192)
 
 
 class Maps(NamedTuple):
@@ -60,7 +60,8 @@ class Entry(NamedTuple):
 
 
 def _blocks(scene: Scene) -> Iterator[Window]:
-    return (block for frame in scene.frame_windows() for block in frame.split(BLOCK))
+    shape = VOLUME_BLOCK if scene.extent[0] > 1 else PICTURE_BLOCK
+    return (block for frame in scene.frame_windows() for block in frame.split(shape))
 
 
 def _gather(maps: Maps, truth: Truth, objects: bool) -> Comparison:

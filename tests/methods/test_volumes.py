@@ -20,9 +20,9 @@ VOLUME = blobs((48, 64, 64), size=9)
     ],
     ids=["known", "blind", "dp-mrf", "hdp"],
 )
-def test_a_volume_has_half_the_errors_of_its_planes(method):
+def test_a_volume_has_about_half_the_errors_of_its_planes(method):
     volume, planes = (error(method(noisy(VOLUME, 1.5), axes).labels, VOLUME) for axes in ("ZYX", "TYX"))
-    assert volume < planes / 2
+    assert volume < 0.55 * planes < 0.06
 
 
 @pytest.mark.parametrize("method", [segtool.wavelet_em, segtool.dp_mrf])
