@@ -114,10 +114,12 @@ class FitGrid:
     def gaussians(self, labels: np.ndarray, classes: int) -> Gaussians:
         return Gaussians.from_moments(self.moments(labels, classes), self.residuals.pooling)
 
-    def refine(self, labels: np.ndarray, classes: int, pins: np.ndarray | None = None) -> tuple[np.ndarray, bool]:
+    def refine(
+        self, labels: np.ndarray, classes: int, pins: np.ndarray | None = None, rounds: int = ROUNDS
+    ) -> tuple[np.ndarray, bool]:
         """Alternate class models and labels. Returns the labels, and whether they settled."""
         enough = SETTLED * np.sqrt(self.residuals.area) * self.base.reduction**2 * np.count_nonzero(self.valid)
-        for _ in range(ROUNDS):
+        for _ in range(rounds):
             before, labels = labels, self.label(self.gaussians(labels, classes), pins)
             if np.count_nonzero(labels != before) <= enough:
                 return labels, True

@@ -30,6 +30,7 @@ from segtool.models.model import Model
 from segtool.settings import Settings
 
 SMALLEST_REDUCED, FEWEST_REDUCED = 128, 2**17  # a tile's side, and a sample's pixels
+FIRST_ROUNDS, HOPELESS = 2, 0.1  # classes that are still so shaded after so many rounds will not turn out flat
 
 
 def grid_for(found: Survey, features: Features) -> tuple[FitGrid, np.ndarray]:
@@ -140,7 +141,9 @@ def grow_classes(
         labels = grid.masked(np.where(pinned.ravel() < count, pinned.ravel(), nearest(points, centres)[0]), count)
         labels = grid.label(grid.gaussians(labels, count), pinned)
     grid = grid.measured(labels, count)
-    labels, settled = grid.refine(labels, count, pinned)
+    labels, settled = grid.refine(labels, count, pinned, FIRST_ROUNDS)
+    if not settled and (grid := grid.measured(labels, count)).residuals.shading < HOPELESS:
+        labels, settled = grid.refine(labels, count, pinned)
     fit = _finished(Discovery(grid.measured(labels, count), labels, count, settled), features, classes, found, settings)
     # The examples stand in for a class that the sample missed.
     learned = grid.moments(labels, count)

@@ -1,9 +1,8 @@
 """Classes and light together: each is fitted with the other taken out, and the shorter account stands."""
 
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import NamedTuple
-
-import numpy as np
 
 from segtool.fitting.explanation import Explain, Explanation
 from segtool.fitting.field_regression import Regression
@@ -15,6 +14,7 @@ from segtool.image.correction import LightField
 from segtool.runtime.workers import Workers
 
 REFITS = 2
+JUDGES = 8  # scenes, at most, by which two sets of classes are compared
 WORTH_REFITTING = 0.1  # in units of the noise
 FAR_SHADED = 0.03  # soft edges and grain, unlike shading, leave less than this in common between distant pixels
 SHADING_EXPLAINS = 3.0  # under even light, a broad field explains up to this many times what it leaves
@@ -97,24 +97,26 @@ class Search:
         return self._shrunk(even, rivals, broad) if rivals else even
 
 
-def _with_each_light(state: Explanation, explain: Explain, asked: str) -> Explanation:
+def _with_each_light(state: Explanation, explain: Explain, asked: str, workers: Workers) -> Explanation:
     """Many scenes have a field each, under classes that were found either with the first guesses or with none."""
-    guesses = [replace(each).guessed(asked, tried=True).released() for each in state.flaws]
+    guesses = list(workers.map(lambda each: replace(each).guessed(asked, tried=True).released(), state.flaws))
     if not any(each.light for each in guesses):
         return state
+    fits = state.fit, explain(guesses).fit
 
-    def judged(account: Explanation) -> tuple[float, list[Flaws]]:
-        model, lengths, flaws = account.fit.model, [], []
-        for guess in map(replace, guesses):
-            if not guess.sample.empty:
-                lighting = guess.lighting(asked)
-                lit = lighting.refined(lighting.best(guess.light, model, account.fit.base), model)
-                lengths.append(lit.length)
-                guess = guess.lit_by(lit.field, lighting)
-            flaws.append(guess.released())
-        return float(np.mean(lengths)) + CLASS_LENGTH * len(model.classes), flaws
+    @cache
+    def settled(which: int, scene: int) -> tuple[float, Flaws]:
+        guess, model = replace(guesses[scene]), fits[which].model
+        if guess.sample.empty:
+            return 0.0, guess.released()
+        lighting = guess.lighting(asked)
+        lit = lighting.refined(lighting.best(guess.light, model, fits[which].base), model)
+        return lit.length + CLASS_LENGTH * len(model.classes), guess.lit_by(lit.field, lighting).released()
 
-    flaws = min(map(judged, (state, explain(guesses))), key=lambda each: each[0])[1]
+    scenes = range(len(guesses))
+    judges = scenes[:: -(-len(scenes) // JUDGES)]
+    best = min((0, 1), key=lambda which: sum(length for length, _ in workers.map(partial(settled, which), judges)))
+    flaws = [each for _, each in workers.map(partial(settled, best), scenes)]
     return explain(flaws) if any(each.light for each in flaws) else state
 
 
@@ -124,7 +126,7 @@ def with_light(state: Explanation, explain: Explain, asked: str, workers: Worker
         return state
     if asked != "none" and not state.found.bands.flat:
         if len(state.flaws) > 1:
-            state = _with_each_light(state, explain, asked)
+            state = _with_each_light(state, explain, asked, workers)
         elif not (flaws := state.flaws[0]).sample.empty:
             search = Search(flaws.lighting(asked), flaws, explain)
             state = search.best(search.account(state), workers).state

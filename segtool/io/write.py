@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from segtool.errors import SegtoolError
+from segtool.io import png
 from segtool.io.header import Geometry
 from segtool.io.read import Opened
 from segtool.io.spool import TileSpool
@@ -43,14 +44,8 @@ def probs_ending(image: Opened) -> str:
 def save_png(
     path: Path, pixels: np.ndarray, stamp: Stamp, palette: np.ndarray | None = None, geometry: Geometry | None = None
 ) -> None:
-    from PIL import Image, PngImagePlugin
-
-    image, text = Image.fromarray(pixels), PngImagePlugin.PngInfo()
-    text.add_text("Software", stamp.text)
-    if palette is not None and pixels.dtype == np.uint8:
-        image.putpalette(palette.tobytes())
     dpi = dots_an_inch(geometry) if geometry else None
-    image.save(path, "PNG", pnginfo=text, compress_level=1, dpi=dpi if dpi and max(dpi) < PNG_DPI else None)
+    png.save_ids(path, pixels, stamp.text, palette, dpi if dpi and max(dpi) < PNG_DPI else None)
 
 
 def _in_bands(axes: str, shape: tuple[int, ...]) -> dict[str, Any]:
