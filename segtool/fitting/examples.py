@@ -18,6 +18,7 @@ from segtool.runtime.workers import Workers
 
 EXAMPLES = 40_000
 UNLABELLED = 6000
+GROUP = 12  # planes of features in work at once, since only the examples keep theirs
 SCATTERED_AREA = 2**22  # pixels
 TILES = 96  # around labelled pixels, on which the spatial prior is tried
 TILE, VOLUME_TILE = (1, 32, 32), (6, 16, 16)
@@ -61,10 +62,9 @@ class Labelled(NamedTuple):
 
 def locate(scenes: Sequence[Scene], marks: Sequence[Marks], classes: list[Class], features: Features) -> Labelled:
     counts, blocks, count = np.zeros(len(classes) + 1, np.int64), list[list[Window]](), len(classes)
-    dimensions = features.dimensions
     for scene, labels in zip(scenes, marks, strict=True):
         blocks.append([])
-        for block in scene.blocks(plan_blocks(scene.extent, scene.bands, count, dimensions, features.reach).shape):
+        for block in scene.blocks(plan_blocks(scene.extent, scene.bands, count, GROUP, features.reach).shape):
             if (pins := labels.read(block)).min() < count:
                 counts += np.bincount(pins[scene.read(block).valid], minlength=count + 1)
                 blocks[-1].append(block)

@@ -66,9 +66,9 @@ class BlockPlan(NamedTuple):
 
 def plan_blocks(extent: Sequence[int], bands: int, classes: int = 0, features: int = 0, halo: Halo = 0) -> BlockPlan:
     """Blocks that shrink as a pixel's share of memory grows. Labels follow their shape, so no budget has a say."""
-    # Float planes alive at once: bands as read and standardised, features in parts and stacked, and evidence beside
-    # the probabilities in work and those that wait for the writer.
-    pixel_bytes = 4 * (2 * bands + 2 * features + 4 * classes + 8)
+    # Float planes alive at once: bands as read and standardised, features with the few groups in work, and evidence
+    # beside the probabilities in work and those that wait for the writer.
+    pixel_bytes = 4 * (2 * bands + features + min(features, 24) + 4 * classes + 8)
 
     def pixels(shape: Triple, margin: Halo = 0) -> int:
         return math.prod(min(side + 2 * by, n) for side, by, n in zip(shape, _by_axis(margin), extent, strict=True))
@@ -80,4 +80,6 @@ def plan_blocks(extent: Sequence[int], bands: int, classes: int = 0, features: i
         if pixel_bytes * pixels(shape, halo) <= BLOCK_BYTES * repeated**2:
             break
         shape = half  # type: ignore[assignment]
+    if all(n <= min(side + 2 * by, 2 * side) for side, by, n in zip(shape, _by_axis(halo), extent, strict=True)):
+        shape = tuple(2 * side for side in shape)  # type: ignore[assignment]  # it is no larger than a block with its halo
     return BlockPlan(shape, pixel_bytes * pixels(shape, halo))
