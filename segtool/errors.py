@@ -11,3 +11,13 @@ class UsageError(SegtoolError):
 
 class NoLabels(SegtoolError):
     """A partner that lies elsewhere than its image."""
+
+
+def explain(error: Exception) -> str:
+    if isinstance(error, SegtoolError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "out of memory; lower --jobs or --memory, or save the image as a tiled TIFF"
+    if isinstance(error, OSError):
+        return f"cannot read or write a file ({error.strerror or error}); check the disk's space and permissions"
+    return f"unexpected {type(error).__name__}: {' '.join(str(error).split())[:200]}; a fault in segtool"

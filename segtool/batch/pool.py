@@ -11,7 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 from segtool.io.atomic import discard_unfinished
-from segtool.runtime import jit
+from segtool.runtime.workers import compile_listeners
 
 MOST_PROCESSES = 61 if sys.platform == "win32" else sys.maxsize  # Windows cannot wait on more
 
@@ -34,7 +34,7 @@ def _start_worker(announced: Any, listeners: list[Callable[[], None]]) -> None:
         multiprocessing.parent_process().join()  # type: ignore[union-attr]
         _end()
 
-    jit.compile_listeners[:] = [announce_once]
+    compile_listeners[:] = [announce_once]
     threading.Thread(target=follow_parent, daemon=True).start()
 
 
@@ -42,7 +42,7 @@ def _start_worker(announced: Any, listeners: list[Callable[[], None]]) -> None:
 def processes(count: int) -> Iterator[ProcessPoolExecutor]:
     # A forked worker starts with the libraries already imported.
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    pool = ProcessPoolExecutor(count, context, _start_worker, (context.Lock(), list(jit.compile_listeners)))
+    pool = ProcessPoolExecutor(count, context, _start_worker, (context.Lock(), list(compile_listeners)))
     try:
         pool.submit(int).result()  # fork now, before there are threads or large arrays
         yield pool

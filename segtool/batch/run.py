@@ -14,8 +14,8 @@ from segtool.batch import memory
 from segtool.batch.dispatch import ClusterLost, side_by_side
 from segtool.batch.outputs import Inputs, check_outputs, fingerprint, is_current
 from segtool.batch.plan import DEFAULT_OUTPUT, Job, in_one_band_order, make_jobs
-from segtool.batch.store import Outcome, Run, covers, explain, fail, remove_stale, store
-from segtool.errors import SegtoolError, UsageError
+from segtool.batch.store import Outcome, Run, covers, fail, remove_stale, store
+from segtool.errors import SegtoolError, UsageError, explain
 from segtool.io import endings
 from segtool.io.atomic import discard_abandoned
 from segtool.io.read import Opened

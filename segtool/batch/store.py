@@ -120,16 +120,6 @@ def _source_name(job: Job) -> str:
     return job.name.with_name(job.source.name).as_posix()
 
 
-def explain(error: Exception) -> str:
-    if isinstance(error, SegtoolError):
-        return str(error)
-    if isinstance(error, MemoryError):
-        return "out of memory; lower --jobs or --memory, or save the image as a tiled TIFF"
-    if isinstance(error, OSError):
-        return f"cannot read or write a file ({error.strerror or error}); check the disk's space and permissions"
-    return f"unexpected {type(error).__name__}: {' '.join(str(error).split())[:200]}; a fault in segtool"
-
-
 def fail(job: Job, problem: str, settings: Settings) -> Outcome:
     # The disk may be full, or the name another's; the failure is listed at the end all the same.
     with contextlib.suppress(OSError, SegtoolError):

@@ -119,11 +119,11 @@ def _invoke(
     gc.disable()  # collecting while the libraries load finds nothing, and costs a tenth of start-up
     from segtool.batch.run import plan, run_jobs
     from segtool.batch.store import Run
-    from segtool.runtime import jit
+    from segtool.runtime.workers import compile_listeners
 
     gc.freeze()
     gc.enable()
-    jit.compile_listeners[:] = [] if quiet else [announce_compiling]
+    compile_listeners[:] = [] if quiet else [announce_compiling]
     if command == TRAIN:
         return _train(inputs, settings, config_file)
     jobs, run = plan(inputs, Run(command, settings), config_file)

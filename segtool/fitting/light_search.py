@@ -85,12 +85,18 @@ class Search:
         histogram = Histogram.of(lighting.seen)
         guesses = [lighting.first_guess(), lighting.first_guess(tried=False), lighting.on_bare_ground(even.lit)]
         plausible = [guess for guess in guesses if guess and not histogram.is_blurred_by(guess)]
-        broad, *_ = fields = histogram.fields(plausible, lighting.asked)
+        fields, others = histogram.fields(plausible, lighting.asked)
+        broad = fields[0]
         # With no other sign of uneven light, the classes already found are enough to dismiss a field.
         if not (forced or plausible):
             lit = even._replace(lit=lighting.labelled(broad, fit.model, fit.base))
             fields = fields if trusted(self._regression(lit, broad=True), "auto") else []
         rivals = list(workers.map(self.under, fields))
+        # A sharper histogram may only have laid one class on another, which a guess from differences never does. But
+        # shading that a supple field leaves just as a broad one does is the picture's own.
+        lengths = [each.lit.length for each in rivals]
+        if others and (any(each.flat for each in (even, *rivals)) or max(lengths) - min(lengths) > SHADING_SAVES):
+            rivals += workers.map(self.under, others)
         if flat := [each for each in (even, *rivals) if forced or each.flat]:
             best = self._refitted(max(flat, key=lambda each: each.saves_over(even)))
             return best if forced or best.saves_over(even) > 0 else even

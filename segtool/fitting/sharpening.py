@@ -93,17 +93,20 @@ class Histogram:
         coefficients = found.coefficients * (1 if found.kind == "gain" else self.unit)
         return self.seen.field(found.kind, coefficients, -self.centre @ coefficients)
 
-    def fields(self, guesses: Sequence[LightField], asked: str) -> list[LightField]:
-        """The sharpest broad field from even light; then any guess, or the sharpest supple field, that differs.
+    def fields(self, guesses: Sequence[LightField], asked: str) -> tuple[list[LightField], list[LightField]]:
+        """The sharpest broad field from even light, with the sharpest supple one if there are guesses; and those.
 
-        A sharper histogram may only have laid one class on another, which a guess from differences never does.
+        Any that is much like an earlier one is left out.
         """
         even, entropy = np.zeros(len(self.centre)), attrgetter("entropy")
-        kinds = kinds_for(asked, np.quantile(self.values, 0.01))
+        kinds, given = kinds_for(asked, np.quantile(self.values, 0.01)), list(map(self._from_guess, guesses))
         kept = [min((self._sharpened(kind, even, GUESSED_DEGREE) for kind in kinds), key=entropy)]
-        given = list(map(self._from_guess, guesses))
         supple = [self._sharpened(start.kind, start.coefficients, np.inf) for start in (*kept, *given) if given]
-        for found in (*given[:1], *sorted(supple, key=entropy)[:1], *given[1:]):
-            if all(np.std(found.evened - other.evened) > DISTINCT * other.evened.std() for other in kept):
+
+        def is_new(found: Candidate) -> bool:
+            if new := all(np.std(found.evened - other.evened) > DISTINCT * other.evened.std() for other in kept):
                 kept.append(found)
-        return list(map(self._field, kept))
+            return new
+
+        sharpest = [kept[0], *filter(is_new, sorted(supple, key=entropy)[:1])]
+        return list(map(self._field, sharpest)), list(map(self._field, filter(is_new, given)))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from segtool.image.display import stretch_limits
 from segtool.image.tiles import Window
 from segtool.io.orientation import directions, stance
 from segtool.io.png import save_rgb, scanlines
@@ -19,16 +20,6 @@ TINT = 0.2
 STRIP_PIXELS = 2**17
 GAP = 8  # between slices
 LETTER = 12  # pixels; a picture under four letters a side is left unmarked
-
-
-def stretch_limits(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Black and white for each of (bands, n) values."""
-    ordered, tail = np.sort(values.astype(float), axis=1), values.shape[1] // 500
-    low, high = ordered[:, [tail, -1 - tail]].T if ordered.size else np.zeros((2, len(values)))
-    spans = high - low
-    if spans.max() < 3 * spans.min() and np.ptp(low) < spans.min():  # true colour keeps its balance
-        return np.full(len(values), low.min()), np.full(len(values), high.max())
-    return low, high
 
 
 @kernel

@@ -11,6 +11,7 @@ import numpy as np
 from segtool.errors import SegtoolError
 from segtool.fitting.labeller import Labeller
 from segtool.image.classes import Class
+from segtool.image.display import shown_bands
 from segtool.image.moments import Moments
 from segtool.image.scene import Scene
 from segtool.image.tiles import BlockPlan, Window, plan_blocks
@@ -104,19 +105,6 @@ def _moments(values: np.ndarray, indices: np.ndarray, count: int) -> tuple[np.nd
         places[present] = range(len(present))
         indices = places[indices]
     return present, Moments.of(values.reshape(len(values), -1), indices, len(present))
-
-
-def shown_bands(bands: int) -> list[int]:
-    """The bands that an overlay shows as red, green and blue, or as grey."""
-    return (
-        [0]
-        if bands == 1
-        else [0, 1, 0]
-        if bands == 2
-        else [0, 1, 2]
-        if bands <= 4
-        else [bands * 2 // 3, bands // 3, bands // 8]
-    )
 
 
 class Tally:

@@ -47,13 +47,13 @@ def outlines(objects: Objects) -> Iterator[Table]:
     """Batches of the table's rows, each with a `geometry` in pixels. In a volume, one for each `slice`."""
     waiting: dict[tuple[int, int], list[shapely.Polygon]] = defaultdict(list)
     ends, source = objects.found.stop.tolist(), objects.cutter.source
-    solid = source.scene.extent[0] > 1
+    solid, side = source.scene.extent[0] > 1, source.tile
     for tile, ids in objects.tiles():
         for z, plane in enumerate(ids, tile.start[0]):
             for own, polygon in _traced(plane, tile.start[1:]) if plane.any() else ():
                 waiting[own - 1, z].append(polygon)
         done = sorted(key for key in waiting if ends[key[0]][1] <= tile.stop[1] and ends[key[0]][2] <= tile.stop[2])
-        geometry = [_dissolved(waiting.pop(key), source.tile) for key in done]
+        geometry = [_dissolved(waiting.pop(key), side) for key in done]
         rows, slices = np.array(done, np.int64).reshape(-1, 2).T
         batch = {name: column[rows] for name, column in objects.table.items()} | ({"slice": slices} if solid else {})
         yield batch | {"geometry": np.array(geometry, object)}

@@ -11,8 +11,7 @@ from typing import Any
 from urllib.parse import quote
 
 from segtool import __version__
-from segtool.batch.store import explain
-from segtool.errors import SegtoolError
+from segtool.errors import SegtoolError, explain
 from segtool.io import endings
 from segtool.io.atomic import write_text
 from segtool.io.stamp import digest

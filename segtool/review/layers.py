@@ -10,14 +10,13 @@ from typing import Any
 import numpy as np
 
 from segtool.errors import SegtoolError
+from segtool.image.display import shown_bands, stretch_limits
 from segtool.image.scene import Scene
 from segtool.image.tiles import Window
 from segtool.io import names
 from segtool.io.orientation import Stance, directions, stance
-from segtool.io.overlay import stretch_limits
 from segtool.io.partners import open_label_map, open_partner
 from segtool.io.read import Opened, reopen
-from segtool.methods.result import shown_bands
 from segtool.review.stored import Stored
 
 READ_VALUES = 2**24  # at most so many at once, however far a scene is thinned

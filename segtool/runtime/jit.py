@@ -18,11 +18,11 @@ import numba
 import numpy as np
 from numba.core import event
 
+from segtool.runtime.workers import compile_listeners
+
 # Everything that lets loops vectorise, less the two flags that would make NaN and infinity undetectable.
 FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": FAST_MATH}
-
-compile_listeners: list[Callable[[], None]] = []
 
 
 class _Compiling(event.Listener):

@@ -11,6 +11,8 @@ from segtool.runtime.machine import usable_cores
 Outcome = TypeVar("Outcome")
 Progress = Callable[[int, int], None]
 
+compile_listeners: list[Callable[[], None]] = []  # called when a kernel starts to compile
+
 
 @dataclass(frozen=True)
 class Workers:

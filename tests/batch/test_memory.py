@@ -53,3 +53,9 @@ def test_blocks_never_grow_with_bands_or_classes_and_stay_whole_tiff_tiles(depth
     few, many = (plan_blocks((depth, 5000, 5000), b, k, halo=halo).shape for b, k in ((1, 1), (bands, classes)))
     assert all(a % b == 0 for a, b in zip(few, many, strict=True))
     assert many[1] == many[2] and many[2] % 32 == 0
+
+
+@given(st.integers(1, 1500), st.integers(1, 1500), st.sampled_from([0, 8, 64]))
+def test_a_block_never_needs_more_memory_than_one_of_a_large_scene(height, width, halo):
+    small, large = (plan_blocks(extent, 3, 4, halo=halo) for extent in ((1, height, width), (1, 5000, 5000)))
+    assert small.working_bytes <= large.working_bytes

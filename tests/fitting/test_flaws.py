@@ -34,6 +34,26 @@ def test_uneven_light_is_found_and_undone(light, mode):
     assert result.report["used"]["light"] == kind
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_that_a_gain_leaves_uneven_makes_no_class(seed):
+    truth = blobs((224, 224), 3, seed, 25)
+    result = segtool.wavelet_em(noisy((truth + 1) * (1 + 0.3 * X), 0.3, seed))
+    assert len(result.classes) == 3 and error(result.labels, truth) < 0.005
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_wavy_haze_makes_no_class(seed):
+    truth = blobs((224, 224), 3, seed, 8)
+    assert error(segtool.wavelet_em(noisy(truth, 0.2, seed) + np.sin(2 * X + 1) * np.cos(1.5 * Y)).labels, truth) < 0.01
+
+
+def test_shaded_cells_are_found_under_a_glow_brighter_than_they_are():
+    rng, inside = np.random.default_rng(0), np.hypot(X % 0.25 - 0.125, Y % 0.25 - 0.125) < 0.05
+    shading = ndimage.gaussian_filter(rng.standard_normal(X.shape), 4)
+    image = noisy(ndimage.gaussian_filter(inside * (1 + 0.2 * shading / shading.std()), 0.7), 0.03)
+    assert error(segtool.wavelet_em(image + 1.5 - X**2 - 0.5 * Y, classes=2).labels == 2, inside) < 0.06
+
+
 def test_the_range_of_the_light_is_reported():
     low, high = MODES["found"](LIGHTS["ramp"][1]).report["used"]["light_range"]
     assert high / low == pytest.approx(1.3 / 0.7, rel=0.05)
@@ -128,7 +148,7 @@ def test_a_little_more_of_a_flaw_costs_only_a_little(sigma, blur, ramp, step):
         return error(segtool.wavelet_em(image, classes=4).labels, TRUTH)
 
     more = np.add((sigma, blur, ramp), np.multiply(step, (0.05, 0.1, 0.03)))
-    assert abs(wrong(*more) - wrong(sigma, blur, ramp)) < 0.04
+    assert abs(wrong(*more) - wrong(sigma, blur, ramp)) < 0.02
 
 
 def test_stains_are_separated_in_optical_density():

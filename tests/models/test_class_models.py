@@ -91,3 +91,10 @@ def test_binned_kernel_density_agrees_with_scipys():
     points, at = np.r_[rng.normal(-2, 0.5, 900), rng.exponential(1, 2000)][None], np.linspace(-3.5, 4, 60)[None]
     fitted = fit_class_model("kde", points, np.zeros(2900, int), 1, 0)
     np.testing.assert_allclose(np.exp(fitted.log_likelihood(at)[0]), stats.gaussian_kde(points)(at), atol=0.005)
+
+
+@given(st.tuples(st.integers(1, 3), st.integers(1, 9), st.integers(1, 70)), st.sampled_from([0, 5]))
+def test_a_pixel_has_the_same_votes_whatever_packet_it_is_in(shape, quorum):
+    fitted, points = fit_class_model("forest", POINTS, LABELS, 3, 0), POINTS[:, : np.prod(shape)]
+    alone = np.hstack([fitted.probabilities(point[:, None], quorum) for point in points.T])
+    np.testing.assert_allclose(fitted.probabilities(points.reshape(4, *shape), quorum).reshape(3, -1), alone, atol=1e-6)

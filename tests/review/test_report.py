@@ -50,7 +50,7 @@ def test_one_bad_result_costs_one_entry(cli, two, damage):
         Path("out/a.failed.json").write_text(json.dumps({"stamp": report["stamp"]}))
     else:
         path = Path({"labels": "out/a.labels.png", "probs": "out/a.probs.tif", "original": "in/a.png"}[damage[4:]])
-        path.write_bytes(path.read_bytes()[: -60 if damage == "cut labels" else path.stat().st_size // 2])
+        path.write_bytes(path.read_bytes()[: -30 if damage == "cut labels" else path.stat().st_size // 2])
     cli("report out")
     results = shown()
     assert results["b"]["view"]["layers"] == ["labels", "probs", "picture"]
