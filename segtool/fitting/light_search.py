@@ -15,12 +15,12 @@ from segtool.runtime.workers import Workers
 
 REFITS = 2
 JUDGES = 8  # scenes, at most, by which two sets of classes are compared
-WORTH_REFITTING = 0.1  # in units of the noise
+WORTH_REFITTING = 0.05  # in units of the noise
 FAR_SHADED = 0.03  # soft edges and grain, unlike shading, leave less than this in common between distant pixels
 SHADING_EXPLAINS = 3.0  # under even light, a broad field explains up to this many times what it leaves
 # Lengths, in nats for each pixel.
 CLASS_LENGTH = 0.02  # what a further class must save, between two accounts of the light
-SHADING_SAVES = 0.04  # what a broad field saves under even light, by flattening the picture's own shading
+SHADING_SAVES = 0.06  # what a broad field saves under even light, by flattening the picture's own shading
 SUPPLE_SAVES = 0.1  # and what a supple one saves beyond that
 
 
@@ -60,7 +60,9 @@ class Search:
 
     def _refitted(self, best: Account) -> Account:
         for _ in range(REFITS):
-            refined = self.lighting.refined(best.lit, best.state.fit.model)
+            # A supple field can follow a corner that is one class off, and a broad one cannot.
+            both = (self.lighting.refined(best.lit, best.state.fit.model, degree) for degree in (GUESSED_DEGREE, None))
+            refined = min(both, key=lambda each: each.length)
             if moved(best.lit, refined) < WORTH_REFITTING:
                 return Account(best.state._replace(flaws=[self.flaws.lit_by(refined.field, self.lighting)]), refined)
             best = self.under(refined.field)

@@ -85,7 +85,7 @@ class Lighting:
         length = 0.5 * spreads + jacobian + BOUNDARY * boundaries / grid.residuals.temper
         observations = max(np.count_nonzero(grid.valid) / grid.residuals.area, 3)
         if field and self.asked == "auto":
-            length += len(self.seen.basis.powers) / 2 * np.log(observations) / observations
+            length += np.count_nonzero(field.coefficients.ravel()[1:]) / 2 * np.log(observations) / observations
         return Lit(field, grid, labels, brightness, variance, float(length))
 
     def levelled(self, field: LightField, model: Model) -> LightField:
@@ -125,11 +125,11 @@ class Lighting:
         seen = self.seen._replace(basis=self.seen.basis.up_to(degree)) if degree else self.seen
         return light.from_classes(seen, lit.labels, levels, lit.variance * lit.grid.residuals.grain, self.asked)
 
-    def refined(self, lit: Lit, model: Model) -> Lit:
+    def refined(self, lit: Lit, model: Model, degree: int | None = None) -> Lit:
         """Labels take up part of any error in the field, so it is trusted or not only once both have settled."""
         trust, start = 0.0, lit
         for done in range(0 if self.asked == "none" else ROUNDS):
-            field, fit = self.regressed(lit, model)
+            field, fit = self.regressed(lit, model, degree)
             trust = light.trusted(fit, self.asked)
             if not field:
                 break
