@@ -8,11 +8,13 @@ import numpy as np
 from segtool.features.bands import Bands
 from segtool.fitting import look
 from segtool.fitting.noise import Noise
-from segtool.fitting.spread import spread
+from segtool.fitting.spread import PIXELS, spread
 from segtool.image.sample import Sample, mosaic, read_sample
 from segtool.image.scene import Scene
 from segtool.runtime.workers import Workers
 from segtool.settings import Settings
+
+EVIDENCE = 2**25  # pixels times classes, in a sample
 
 
 class Survey(NamedTuple):
@@ -38,7 +40,8 @@ def survey(scenes: Sequence[Scene], settings: Settings, workers: Workers, earlie
         sample = read_sample(scenes, list(zip(earlier.sources, earlier.windows, strict=True)), earlier.complete)
     else:
         side = 256 if "texture" in (settings.features or ()) else 128
-        sample = spread(scenes, np.random.default_rng(settings.seed), workers, side=side)
+        pixels = min(PIXELS, EVIDENCE // (settings.classes if isinstance(settings.classes, int) else 1))
+        sample = spread(scenes, np.random.default_rng(settings.seed), workers, pixels, side)
     if sample.empty:  # one flat class, which no pixel will take
         sample.patches = [p._replace(values=np.zeros(p.values.shape), valid=~p.valid) for p in sample.patches[:1]]
         del sample.windows[1:], sample.sources[1:]
