@@ -96,7 +96,7 @@ def _in_steps(values: np.ndarray, offset: np.ndarray, gain: np.ndarray, most: fl
 
 def _planes(patch: Patch, bands: np.ndarray, offset: np.ndarray, scale: np.ndarray, limit: float) -> np.ndarray:
     values = patch.values if len(bands) == len(patch.values) else patch.values[bands]
-    planes, exact = np.empty(values.shape, np.float32), np.result_type(values, np.float32)
+    planes, exact = np.empty(values.shape, np.float32), np.float32 if np.can_cast(values.dtype, np.float32) else float
     offset, gain = offset[bands].astype(float), STEPS / scale[bands].astype(float)
     depth, height, width = patch.valid.shape
     # A piece of every band at a time stays in the cache, however the bands are interleaved.

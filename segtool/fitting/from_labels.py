@@ -182,7 +182,8 @@ def learn_from_labels(
         )
         better = plain is trial or _plain_is_better(plain.validation, trial.validation, folds)
         near = plain.validation.brier <= 2 * trial.validation.brier + 0.1 or not folds
-        if better or found.noise.white or (near and found.noise.stationary):
+        # Features that look around a pixel never leave mere noise.
+        if not options[0] and (better or found.noise.white or (near and found.noise.stationary)):
             taught = Moments.of(examples.points[learner.columns(options[0])], examples.labels, count)
             flat = _flat_classes(
                 reading, found.sample, marks, features.only(options[0]), taught, classes, settings, workers

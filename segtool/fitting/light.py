@@ -162,5 +162,5 @@ def from_classes(
         fit = regress(seen.basis, design * slope[:, None], shifts * slope, variance / counts, classes * slope[:, None])
         options.append((fit.leftover + USUALLY_GAIN * (kind == "offset"), kind, fit, shifts, counts * slope**2))
     _, kind, fit, shifts, weights = min(options, key=lambda option: option[0])
-    level = np.average(shifts - design @ fit.coefficients, weights=weights)
+    level = np.average(shifts - design @ fit.coefficients, weights=weights + 1e-300)
     return (seen.field(kind, fit.coefficients, level), fit) if fit.significance > PROMISING else (None, None)

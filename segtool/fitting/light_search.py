@@ -89,10 +89,13 @@ class Search:
         plausible = [guess for guess in guesses if guess and not histogram.is_blurred_by(guess)]
         fields, others = histogram.fields(plausible, lighting.asked)
         broad = fields[0]
-        # With no other sign of uneven light, the classes already found are enough to dismiss a field.
-        if not (forced or plausible):
+        # Finding classes is dear. With no other sign of uneven light, or in a colour photograph, where such signs are
+        # usual, those already found are enough to dismiss it.
+        found = even.state.found
+        if not forced and (not plausible or (found.photograph and len(found.bands.used) == 3)):
             lit = even._replace(lit=lighting.labelled(broad, fit.model, fit.base))
-            fields = fields if trusted(self._regression(lit, broad=True), "auto") else []
+            if not trusted(self._regression(lit, broad=True), "auto"):
+                fields, others = [], []
         rivals = list(workers.map(self.under, fields))
         # A sharper histogram may only have laid one class on another, which a guess from differences never does. But
         # shading that a supple field leaves just as a broad one does is the picture's own.

@@ -132,7 +132,7 @@ def measure(planes: np.ndarray, labels: np.ndarray, classes: int, quiet: Quiet) 
     shading = float(correlations[np.searchsorted(LAGS, NEAR)])
     near = max(_area(np.maximum(correlations - shading, 0) / (1 - shading), NEAR), quiet.grain)
     # Noise is everywhere. What the quietest parts lack is the picture itself, and must not be smoothed away.
-    evenness = quiet.variance * moments.count.sum() / (np.trace(moments.scatter.sum(axis=0)) + 1e-12)
+    evenness = quiet.variance * max(moments.count.sum(), 1) / (np.trace(moments.scatter.sum(axis=0)) + 1e-12)
     noisy = np.interp(evenness, EVEN, [0, 1]) * quiet.noisiness
     grain = float(near**noisy)
     area = max(_area(correlations, LAGS[-1]), near)

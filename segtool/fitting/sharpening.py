@@ -13,8 +13,9 @@ from segtool.image.correction import LightField
 
 POINTS = 4000
 STEPS = 6
+STRONGEST = 3.0  # the logarithm of a gain; a few pixels can be drawn together by any
 NOISE = 0.04  # of the range of the values: as much as leaves classes their own peaks
-BLURRING = 0.05  # nats; true light may by chance lay classes on one another, and sharpen by as much
+BLURRING = 0.05  # nats of entropy that a true field may add, where the light happened to lay one class on another
 DISTINCT = 0.1  # of the spread of the values, by which two fields must differ for both to be tried
 BINS, BANDWIDTH = 256, 2.0  # over twice the usual range of the values; in bins
 _OFFSETS = np.arange(-4 * BANDWIDTH, 4 * BANDWIDTH + 1)
@@ -74,6 +75,8 @@ class Histogram:
             ridge = 1e-5 * information.diagonal().mean() * DECAY ** degrees[free] + 1e-9
             pull = terms.T @ slope + ridge * coefficients[free]
             coefficients[free] -= np.linalg.solve(information + np.diag(ridge), pull)
+            if kind == "gain":
+                coefficients /= max(np.abs(self.design @ coefficients).max() / STRONGEST, 1)
         return self._candidate(kind, coefficients)
 
     def _candidate(self, kind: str, coefficients: np.ndarray) -> Candidate:

@@ -80,6 +80,7 @@ def plan_blocks(extent: Sequence[int], bands: int, classes: int = 0, features: i
         if pixel_bytes * pixels(shape, halo) <= BLOCK_BYTES * repeated**2:
             break
         shape = half  # type: ignore[assignment]
-    if all(n <= min(side + 2 * by, 2 * side) for side, by, n in zip(shape, _by_axis(halo), extent, strict=True)):
-        shape = tuple(2 * side for side in shape)  # type: ignore[assignment]  # it is no larger than a block with its halo
+    double = tuple(2 * side for side in shape)
+    if pixels(shape) < math.prod(extent) == pixels(shape, halo) == pixels(double):
+        shape = double  # type: ignore[assignment]  # one block with its halo would hold the whole scene anyway
     return BlockPlan(shape, pixel_bytes * pixels(shape, halo))

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import blobs, error, noisy
+from helpers import blobs, error, halves, noisy, sparse
 from scipy import ndimage
 from sklearn.ensemble import RandomForestClassifier
 
@@ -115,3 +115,11 @@ def test_other_units_are_adapted_to(gain, offset):
 def test_an_image_of_one_class_in_other_units_is_refused():
     with pytest.raises(SegtoolError, match="fitted on"):
         segtool.wavelet_em(257 * 40 * noisy(np.full((96, 96), 2), 0.05), model=exposures([1, 1]))
+
+
+@pytest.mark.parametrize("features", ["texture", "context", "detail"])
+def test_named_surroundings_serve_plain_noisy_classes_too(features):
+    truth = halves(64, 96)
+    assert (
+        error(segtool.wavelet_em(noisy(truth, 0.3), labels=sparse(truth, 60), features=features).labels, truth) < 0.05
+    )
