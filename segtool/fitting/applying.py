@@ -8,10 +8,10 @@ from segtool.fitting import drift
 from segtool.fitting.artefacts import edge_blur
 from segtool.fitting.fit import Fit
 from segtool.fitting.flaws import Flaws
-from segtool.fitting.lighting import Lighting
+from segtool.fitting.lighting import Lighting, Lit
 from segtool.fitting.misfit import misfit_of
 from segtool.fitting.smoothness import smoothed_as, with_held_out_smoothing
-from segtool.image.correction import Correction
+from segtool.image.correction import Correction, LightField
 from segtool.image.marks import Marks
 from segtool.image.scene import Scene
 from segtool.models.gaussian import Gaussians
@@ -34,10 +34,17 @@ def with_listed_classes(scene: Scene, model: Model, marks: Marks | None, setting
     if flaws.sample.empty:
         return Fit(model, {}), flaws
     lighting = flaws.lighting(settings.light or "auto")
-    field = lighting.best(lighting.first_guess(), model, Smoothing()).field
     solid = lighting if scene.extent[0] == 1 else Lighting(scene, flaws.unlit_sample(), "none")
-    base = with_held_out_smoothing(solid.labelled(field, model, Smoothing()).grid, model.likelihood).base
-    lit = solid.labelled(lighting.refined(lighting.labelled(field, model, base), model).field, model, base)
+
+    def settled(field: LightField | None) -> Lit:
+        base = with_held_out_smoothing(solid.labelled(field, model, Smoothing()).grid, model.likelihood).base
+        return lighting.refined(lighting.labelled(field, model, base), model)
+
+    guess = lighting.best(lighting.first_guess(), model, Smoothing()).field
+    lit = settled(guess)
+    if guess and lighting.asked == "auto":  # under heavy noise a guess wins by chance, until the smoothing is right
+        lit = min(settled(None), lit, key=lambda each: each.length)
+    lit = solid.labelled(lit.field, model, lit.grid.base)
     gaussians = model.likelihood
     assert isinstance(gaussians, Gaussians)
     model = replace(

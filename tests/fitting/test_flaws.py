@@ -64,6 +64,13 @@ def test_even_light_gets_no_field(mode):
     assert MODES[mode](CLEAN).report["used"]["light"] == "none"
 
 
+def test_heavy_noise_is_not_taken_for_light():
+    results = [
+        segtool.wavelet_em(noisy(blobs((192, 192), 4, seed, 40), 2.5, seed), classes=known(2.5)) for seed in range(12)
+    ]
+    assert {result.report["used"]["light"] for result in results} == {"none"}
+
+
 def test_light_none_is_obeyed_and_the_misfit_shows():
     ramped = LIGHTS["ramp"][1]
     plain, lit = (segtool.wavelet_em(ramped, classes=known(0.3), light=light) for light in ("none", "auto"))
