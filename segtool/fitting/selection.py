@@ -14,6 +14,7 @@ from segtool.runtime.workers import Workers
 TRIAL_EXAMPLES = 5000
 TRIAL_TREES = 8
 MEMBERS = 6  # of a blend
+FEW_STROKES = 5  # for each class; so few would choose by chance, so every option joins the blend first
 
 Kinds = tuple[str, ...]  # of feature, beside the tones
 
@@ -99,9 +100,9 @@ def choose_members(
     predicted = {
         option: _held_out(learner, Candidate(class_model, [option]), examples, folds, kept) for option in options
     }
-    members: list[Kinds] = []
-    summed, score = np.float32(0), np.inf
-    for count in range(1, MEMBERS + 1 if class_model == "forest" else 2):
+    members = list(options) if class_model == "forest" and len(folds.strokes) < FEW_STROKES * learner.classes else []
+    summed, score = sum((predicted[option] for option in members), np.float32(0)), np.inf
+    for count in range(len(members) + 1, max(MEMBERS, len(members) + 2) + 1 if class_model == "forest" else 2):
         scores = {option: brier((summed + own) / count, labels, weights) for option, own in predicted.items()}
         members.append(min(scores, key=scores.__getitem__))
         summed, score = summed + predicted[members[-1]], scores[members[-1]]
