@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-pretrained lint benchmarks clean
+.PHONY: demo test test-slow test-pretrained lint benchmarks clean
 
 demo: $(VENV)/.product
 	$(BIN)/segtool wavelet-em samples/coffee.png --labels samples/coffee_strokes.png --connected -o demo-out/wavelet-em
@@ -12,7 +12,10 @@ demo: $(VENV)/.product
 	$(BIN)/segtool report demo-out
 
 test: $(VENV)/.tests
-	$(BIN)/python -m pytest -q -n auto --dist loadfile
+	$(BIN)/python -m pytest -q -n auto --dist loadfile -m "not slow"
+
+test-slow: $(VENV)/.tests
+	$(BIN)/python -m pytest -q -n auto --dist loadfile -m slow
 
 # torch is large, so it has an environment of its own, and `make test` never sees it.
 test-pretrained: $(VENV)/pretrained/.ready

@@ -125,6 +125,7 @@ def test_labels_do_not_depend_on_jobs_or_order(cli, command):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.slow
 def test_an_interrupted_batch_leaves_whole_files_and_no_workers(cli, stop):
     for i in range(24):
         save(f"many/{i}.tif", noisy(blobs((200, 200), seed=i % 2), 1.0, i))
@@ -168,6 +169,7 @@ sys.exit(main("wavelet-em in -o out -j 2 --write labels".split()))
     assert listing("out") == sorted(["c.failed.json", *(f"{name}.labels.png" for name in "abdefg")])
 
 
+@pytest.mark.slow
 def test_the_sample_makefile_sweeps_in_parallel_on_a_cold_cache_then_survives_damage_to_it(tmp_path):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     make = ["make", "-j2", "-C", SAMPLES, f"OUT={tmp_path}/sweep", f"SEGTOOL={' '.join(SEGTOOL)}", "VALUES=0.5 4"]

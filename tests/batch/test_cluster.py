@@ -14,6 +14,8 @@ from helpers import SAMPLES, SEGTOOL, blobs, listing, load, noisy, save
 
 SCENE = np.kron(blobs((330, 400), size=12), np.ones((4, 4), np.uint8))
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def cluster(tmp_path):
