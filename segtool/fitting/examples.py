@@ -11,6 +11,7 @@ from segtool.features.extract import Features
 from segtool.features.sparse import features_at
 from segtool.image.classes import Class
 from segtool.image.marks import Marks
+from segtool.image.neighbours import places_of
 from segtool.image.pieces import pieces
 from segtool.image.scene import Scene
 from segtool.image.tiles import Window, plan_blocks, whole
@@ -112,7 +113,7 @@ def _from_block(
     values, valid = patch.values[:, *inner.slices], patch.valid[inner.slices]
     pins = np.where(valid, marks.read(block), len(counts))
     rng, strokes = np.random.default_rng((seed, block.frame, *block.start)), _strokes(pins, len(counts)) + number
-    marked = np.array(np.unravel_index(np.flatnonzero(pins < len(counts)), pins.shape))
+    marked = places_of(pins < len(counts))
     own, luck = pins[*marked], rng.random(marked.shape[1])
     # Rare classes are favoured.
     at = marked[:, luck < (EXAMPLES * np.sqrt(counts) / np.sqrt(counts).sum() / counts)[own]]

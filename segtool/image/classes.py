@@ -43,7 +43,7 @@ class Class:
 
 
 def palette_of(classes: list[Class]) -> np.ndarray:
-    """The RGB of each id. A shorter table than 256 would make Pillow pack the indices into fewer bits."""
+    """The RGB of each id, in at least the 256 rows that an 8-bit file's table has."""
     palette = np.zeros((max(256, *(entry.id + 1 for entry in classes)), 3), np.uint8)
     for entry in classes:
         palette[entry.id] = list(bytes.fromhex(entry.colour[1:]))

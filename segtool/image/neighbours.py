@@ -24,3 +24,8 @@ def boundary(labels: np.ndarray) -> np.ndarray:
         for side in sides(edge, axis):
             side |= differ
     return edge
+
+
+def places_of(mask: np.ndarray) -> np.ndarray:
+    """(axes, N) indices of the true pixels. np.nonzero takes several times as long on more than one axis."""
+    return np.array(np.unravel_index(np.flatnonzero(mask), mask.shape))

@@ -6,6 +6,8 @@ from itertools import product
 
 import numpy as np
 
+from segtool.image.neighbours import places_of
+
 LARGEST = 64  # pixels; a larger piece is part of the picture, however wild its values
 REACH = 8  # from the middle of the largest round speck to beyond its rim
 # Steps along (z, y, x) within a slice, shortest first.
@@ -37,10 +39,10 @@ class Specks:
         if not hidden.any():
             return values
         last = np.array(valid.shape)[:, None] - 1
-        specks = np.array(np.unravel_index(np.flatnonzero(hidden), hidden.shape))
+        specks = places_of(hidden)
         for step in STEPS[1:9]:
             hidden[*np.clip(specks + step[:, None], 0, last)] = True
-        left, values = np.array(np.unravel_index(np.flatnonzero(hidden), hidden.shape)), values.copy()
+        left, values = places_of(hidden), values.copy()
         for step in STEPS[1:]:
             near = np.clip(left + step[:, None], 0, last)
             sound = valid[*near] & ~hidden[*near]

@@ -64,7 +64,7 @@ def save_ids(
     lines[:, 0], lines[0, 1:] = UP, rows[0]
     np.subtract(rows[1:], rows[:-1], out=lines[1:, 1:])
     if palette is not None and ids.itemsize == 1:
-        chunks[b"PLTE"] = palette[:256].tobytes().ljust(3 * 256, b"\0")
+        chunks[b"PLTE"] = palette[:256].tobytes()
     if dpi:
         chunks[b"pHYs"] = struct.pack(">IIB", *(round(dots / METRES_AN_INCH) for dots in dpi), 1)
     _save(path, ids.shape, (8 * ids.itemsize, PALETTED if b"PLTE" in chunks else GREY), [lines], software, chunks)

@@ -41,13 +41,6 @@ def probs_ending(image: Opened) -> str:
     return map_ending(image, "probs")
 
 
-def save_png(
-    path: Path, pixels: np.ndarray, stamp: Stamp, palette: np.ndarray | None = None, geometry: Geometry | None = None
-) -> None:
-    dpi = dots_an_inch(geometry) if geometry else None
-    png.save_ids(path, pixels, stamp.text, palette, dpi if dpi and max(dpi) < PNG_DPI else None)
-
-
 def _in_bands(axes: str, shape: tuple[int, ...]) -> dict[str, Any]:
     """For GDAL, which sees one page: all planes are its bands, and the description keeps their arrangement."""
     separate = {"planarconfig": "separate"} if math.prod(shape[:-2]) > 1 else {}
@@ -143,7 +136,9 @@ class MapWriter:
     def save(self, path: Path, stamp: Stamp, palette: np.ndarray | None = None) -> None:
         store, image = self.store, self.image
         if isinstance(store, Assembly) and self.target.suffix == ".png":
-            save_png(path, store.array.reshape(self.shape), stamp, palette, image.geometry)
+            dpi = dots_an_inch(image.geometry)
+            dpi = dpi if dpi and max(dpi) < PNG_DPI else None
+            png.save_ids(path, store.array.reshape(self.shape), stamp.text, palette, dpi)
         elif isinstance(store, Assembly) and self.target.suffix == ".gz":
             from segtool.io import nifti
 

@@ -11,7 +11,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 
 from segtool.errors import SegtoolError
-from segtool.image.neighbours import sides, unlike
+from segtool.image.neighbours import places_of, sides, unlike
 
 MAX_CELLS = 2**26
 BOUNDARY_TOLERANCE = 0.0075  # of the diagonal
@@ -133,7 +133,7 @@ def boundary_hits(
     hits, inside = np.zeros((2, 2)), np.zeros(known.shape, bool)
     inside[core] = True
     for side, (own, other) in enumerate((edges, edges[::-1])):
-        points, others = (np.transpose(np.unravel_index(np.flatnonzero(at), at.shape)) for at in (own & inside, other))
+        points, others = places_of(own & inside).T, places_of(other).T
         gaps = KDTree(others).query(points, distance_upper_bound=tolerance + 1e-6)[0]
         hits[side] = np.isfinite(gaps).sum(), len(points)
     return hits
