@@ -1,49 +1,111 @@
-"""Zeiss CZI, through pylibCZIrw. Each scene is a series, with its tiles put together."""
+"""Zeiss CZI, through czifile. Each scene is a series, with its tiles put together."""
 
-from functools import partial
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
-from pylibCZIrw import czi
+from czifile import CziFile, CziImage, CziSegment
 
 from segtool.errors import SegtoolError
 from segtool.image.tiles import Window
 from segtool.io.header import Header
-from segtool.io.lazy import Computed
+from segtool.io.lazy import Computed, guarded
 from segtool.io.units import sized
 
-TYPES = {"Gray8": "u1", "Gray16": "u2", "Gray32Float": "f4", "Bgr24": "u1", "Bgr48": "u2", "Bgr96Float": "f4"}
+AXES = "CTZYX"
+
+logging.getLogger("czifile").setLevel(logging.CRITICAL)  # it logs what it works around
+
+
+@lru_cache(4)
+def _indexed(path: Path, _changed: int) -> CziFile:
+    """The file, closed, with its directory and metadata read. A slide lists too many tiles to parse for each window."""
+    with CziFile(path) as file:
+        listed: Any = file.header.directory_position and CziSegment(file, file.header.directory_position).data()
+        # czifile would read the tiles that it can find, and leave the others black.
+        if not listed or len(listed) != len(file.subblock_directory):
+            raise SegtoolError("it is unfinished, or one of several parts; save it from ZEN as one file")
+        _ = file.scenes, file.xml_element
+    return file
+
+
+def _index(path: Path) -> CziFile:
+    return _indexed(path.absolute(), path.stat().st_ctime_ns)
+
+
+def _along_axes(dims: tuple[str, ...], values: tuple[int, ...], absent: int) -> list[int]:
+    return [values[dims.index(axis)] if axis in dims else absent for axis in AXES]
+
+
+@dataclass
+class Tiles:
+    """Subblocks, in the order in which they are laid over one another, and their bounds along AXES."""
+
+    entries: np.ndarray
+    start: np.ndarray
+    stop: np.ndarray
+
+    def meeting(self, start: Sequence[int], size: Sequence[int]) -> Tiles:
+        """czifile's own search reorders the tiles, which would change the pixels where they overlap."""
+        met = ((self.start < np.add(start, size)) & (self.stop > start)).all(axis=1)
+        return Tiles(self.entries[met], self.start[met], self.stop[met])
+
+
+@lru_cache(16)
+def _tiles(scene: CziImage) -> Tiles:
+    entries = scene.directory_entries
+    start = [_along_axes(entry.dims, entry.start, 0) for entry in entries]
+    return Tiles(np.array(entries), np.array(start), np.array([_along_axes(e.dims, e.stop, 1) for e in entries]))
+
+
+def _plane(file: CziFile, tiles: Tiles, corner: Sequence[int], height: int, width: int) -> np.ndarray | int:
+    """(samples, y, x) from a corner along AXES, or 0 where nothing was imaged."""
+    if not (entries := tuple(tiles.meeting(corner, (1, 1, 1, height, width)).entries)):
+        return 0
+    at = dict(zip(AXES, corner, strict=True))
+    image = CziImage(file, entries, squeeze=False, roi=(at["X"], at["Y"], width, height))
+    pixels = np.moveaxis(image.asarray(maxworkers=1), [image.dims.index(axis) for axis in "SYX"], (-3, -2, -1))
+    outer = ((axis, first) for axis, first in zip(image.dims, image.start, strict=True) if axis not in "SYX")
+    return pixels[tuple(at.get(axis, first) - first for axis, first in outer)][:3]
 
 
 def _read(
-    path: Path, scene: int | None, corner: tuple[int, int], channels: int, dtype: Any, window: Window
+    path: Path, scene: int, origin: np.ndarray, samples: dict[int, int], dtype: np.dtype, window: Window
 ) -> np.ndarray:
-    box = (corner[0] + window.start[2], corner[1] + window.start[1], window.shape[2], window.shape[1])
-    with czi.open_czi(str(path)) as file:
-
-        def bands(z: int) -> np.ndarray:
-            planes = (file.read(box, {"T": window.frame, "Z": z, "C": c}, scene) for c in range(channels))
-            return np.concatenate([np.moveaxis(plane, 2, 0)[::-1] for plane in planes], dtype=dtype)  # from BGR
-
-        return np.stack([bands(z) for z in range(window.start[0], window.stop[0])], axis=1)
+    t, z, y, x = np.add(origin, (window.frame, *window.start)).tolist()
+    start, size = (0, t, z, y, x), (max(samples) + 1, 1, *window.shape)
+    tiles = _tiles(_index(path).scenes[scene]).meeting(start, size)
+    pixels, band = np.empty((sum(samples.values()), *window.shape), dtype), 0
+    with CziFile(path) as file:
+        for channel, count in samples.items():
+            for k in range(window.shape[0]):
+                pixels[band : band + count, k] = _plane(file, tiles, (channel, t, z + k, y, x), *window.shape[1:])
+            band += count
+    return pixels
 
 
 def read_header(path: Path, indices: bool, series: int) -> Header:
-    with czi.open_czi(str(path)) as file:
-        sizes = {axis: stop - start for axis, (start, stop) in file.total_bounding_box.items()}
-        scenes = sorted(file.scenes_bounding_rectangle_no_pyramid.items())
-        scene, box = scenes[series] if scenes else (None, file.total_bounding_rectangle_no_pyramid)
-        kinds, said = list(file.pixel_types.values()), ElementTree.fromstring(file.raw_metadata or "<none/>")
-    if other := [axis for axis, n in sizes.items() if n > 1 and axis not in "TZCYXS"]:
+    file = _index(path)
+    scene = list(file.scenes)[series]
+    if other := [axis for axis in file.scenes[scene].dims if axis not in AXES + "S"]:
         raise SegtoolError(f"it has a further axis, {other[0]}, of views or phases; process or export it in ZEN first")
-    dtype, bands = np.result_type(*map(TYPES.__getitem__, kinds)), sum(3 if "Bgr" in kind else 1 for kind in kinds)
-    read = partial(_read, path, scene, (box.x, box.y), sizes["C"], dtype)
-    array = Computed(read, (sizes["T"], sizes["Z"], box.h, box.w), bands, dtype)
-    header = Header(
-        "CZI", array.whole(), array.axes, array, colour=bands == 3 * len(kinds) == 3, series=len(scenes) or 1
-    )
+    tiles = _tiles(file.scenes[scene])
+    kinds = {
+        channel: entry.pixel_type
+        for entry, start, stop in zip(tiles.entries, tiles.start[:, 0], tiles.stop[:, 0], strict=True)
+        for channel in range(start, stop)
+    }
+    samples = {channel: min(kinds[channel].samples, 3) for channel in sorted(kinds)}  # czifile makes up any fourth
+    origin, dtype = tiles.start.min(axis=0)[1:], np.result_type(*(kind.dtype for kind in kinds.values()))
+    grid = tuple((tiles.stop.max(axis=0)[1:] - origin).tolist())
+    array = Computed(partial(guarded, _read, path, scene, origin, samples, dtype), grid, sum(samples.values()), dtype)
+    header = Header("CZI", array.whole(), array.axes, array, colour=[*samples.values()] == [3], series=len(file.scenes))
+    said = file.xml_element if file.xml_element is not None else ElementTree.Element("none")
     distances = said.iterfind(".//Scaling/Items/Distance")
     header.geometry = sized({each.attrib["Id"]: (float(each.findtext("Value") or 0), "m") for each in distances}, "µm")
     channels = said.iterfind(".//Information/Image/Dimensions/Channels/Channel")

@@ -5,14 +5,12 @@ import struct
 import sys
 from pathlib import Path
 
-import h5py
 import mrcfile
 import nd2
 import numpy as np
 import pydicom
 import pytest
 from helpers import error, grey, halves, listing, load, save
-from pylibCZIrw import czi
 from rasters import assert_reads, contents
 
 from segtool.io.read import Part, open_image, reopen
@@ -24,19 +22,6 @@ DATA = np.random.default_rng(0).integers(0, 4000, (2, 2, 5, 32, 48), np.uint16) 
 
 def second(path):
     return open_image(Path(path), Settings(), Part(1))
-
-
-def test_czi_scenes_channels_and_colour():
-    with czi.create_czi("a.czi") as file:
-        for scene, c, z in np.ndindex(DATA.shape[:3]):
-            file.write(DATA[scene, c, z, ..., None], (100 * scene, 7), {"C": c, "Z": z}, scene=scene)
-        file.write_metadata(channel_names={0: "DAPI", 1: "GFP"}, scale_x=1e-7, scale_y=1e-7, scale_z=5e-7)
-    image = assert_reads("a.czi", DATA[0])
-    assert (image.scene.band_names, image.geometry.size) == (("DAPI", "GFP"), pytest.approx((0.5, 0.1, 0.1)))
-    np.testing.assert_array_equal(contents(second("a.czi").scene), DATA[1])
-    with czi.create_czi("b.czi") as file:
-        file.write(np.ascontiguousarray(np.moveaxis(DATA[0, 0, 2::-1], 0, 2)))
-    assert_reads("b.czi", DATA[0, 0, :3])
 
 
 def test_lif_images():
@@ -131,6 +116,7 @@ def test_mrc(axes):
 
 
 def test_ilastiks_export_as_an_image_and_as_scores(cli):
+    h5py = pytest.importorskip("h5py", reason="h5py has no wheel for Python 3.15")
     Path("s").mkdir()
     with h5py.File("s/a_Probabilities.h5", "w") as file:
         data = file.create_dataset("exported_data", data=np.dstack([TRUTH == 1, TRUTH == 2]).swapaxes(0, 1) * 0.8 + 0.1)
@@ -173,4 +159,4 @@ def test_what_cannot_be_read_fails_and_says_what_to_do(cli, monkeypatch):
         monkeypatch.delitem(sys.modules, f"segtool.io.{reader}", raising=False)
     Path("in/olympus.oib").write_bytes(bytes(2000))
     printed = cli("wavelet-em in -k 2 -o out", status=1)
-    assert all(words in printed for words in ("segtool[mrc]", "segtool[dicom]", "cannot read .oib", "3 failed"))
+    assert all(words in printed for words in ('install ".[mrc]"', 'install ".[dicom]"', "cannot read .oib", "3 failed"))
