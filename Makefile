@@ -1,4 +1,7 @@
-PYTHON ?= python3
+# The version in .python-version, or else a later one. Those are tried from /, since here pyenv allows no other.
+FOUND := -c 'import sys; assert sys.version_info >= (3, 14); print(sys.executable)'
+PYTHON ?= $(or $(shell { python$$(cat .python-version) $(FOUND) || { cd /; python3 $(FOUND) || python3.15 $(FOUND); }; } 2>/dev/null), \
+	$(error segtool needs Python 3.14 or later; install it, or name it with PYTHON=PATH))
 VENV ?= .venv
 BIN := $(VENV)/bin
 
@@ -28,7 +31,7 @@ lint: $(VENV)/.tests
 	$(BIN)/lint-imports --no-logo
 
 benchmarks: $(VENV)/.product
-	$(BIN)/python -m pip install -q --only-binary :all: -e ".[benchmarks]"
+	$(BIN)/python -m pip install -q --only-binary :all: --no-binary PyMaxflow -e ".[benchmarks]"
 	$(BIN)/python benchmarks/run.py
 
 $(BIN)/python:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from segtool.errors import SegtoolError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["SegtoolError", "dp_mrf", "hdp", "load_model", "save_model", "train", "wavelet_em"]
 
 if TYPE_CHECKING:

@@ -13,6 +13,11 @@ class NoLabels(SegtoolError):
     """A partner that lies elsewhere than its image."""
 
 
+def how_to_install(extra: str = "") -> str:
+    """By path, since segtool is not on PyPI."""
+    return f'in a clone of segtool, run: pip install ".{extra and f"[{extra}]"}"'
+
+
 def explain(error: Exception) -> str:
     if isinstance(error, SegtoolError):
         return str(error)

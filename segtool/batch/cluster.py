@@ -14,7 +14,7 @@ from typing import Any
 
 from segtool import __version__
 from segtool.batch.dispatch import ClusterLost, WorkerKilled
-from segtool.errors import UsageError
+from segtool.errors import UsageError, how_to_install
 from segtool.runtime.workers import Workers
 
 CONNECT_SECONDS = 5
@@ -123,7 +123,7 @@ def cluster(address: str, files: Sequence[Path], folder: Path) -> Iterator[Worke
     try:
         from distributed import Client
     except ImportError:
-        raise UsageError('--scheduler needs Dask; in the segtool source folder, run: pip install ".[dask]"') from None
+        raise UsageError(f"--scheduler needs Dask; {how_to_install('dask')}") from None
     for name in ("distributed", "distributed.client", "tornado.application"):  # Dask sets each one's level
         logging.getLogger(name).setLevel(logging.CRITICAL + 1)
     try:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from segtool.errors import UsageError
+from segtool.errors import UsageError, how_to_install
 
 DEFAULT = "vit_small_patch14_dinov2.lvd142m"
 WEIGHTS, CONFIG = "model.safetensors", "config.json"
@@ -24,7 +24,7 @@ def _timm() -> Any:
         import safetensors  # noqa: F401
         import timm
     except ImportError:
-        raise UsageError("pretrained features need timm and torch: pip install 'segtool[pretrained]'") from None
+        raise UsageError(f"pretrained features need timm and torch; {how_to_install('pretrained')}") from None
     return timm
 
 

@@ -3,7 +3,7 @@
 import importlib
 from pathlib import Path
 
-from segtool.errors import SegtoolError
+from segtool.errors import SegtoolError, how_to_install
 from segtool.io import names
 from segtool.io.header import Header
 from segtool.io.lazy import guarded
@@ -37,7 +37,7 @@ def read_header(path: Path, indices: bool = False, series: int = 0) -> Header:
         try:
             return importlib.import_module(f"segtool.io.{reader}").read_header(file, indices, series)
         except ModuleNotFoundError as error:
-            extra = f"'segtool[{reader}]'" if reader in names.EXTRAS else error.name
-            raise SegtoolError(f"reading it needs {error.name}; run pip install {extra}") from None
+            remedy = how_to_install(reader if reader in names.EXTRAS else "")
+            raise SegtoolError(f"reading it needs {error.name}; {remedy}") from None
 
     return guarded(read)

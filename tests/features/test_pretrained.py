@@ -100,7 +100,7 @@ def test_a_saved_model_gives_its_labels_and_refuses_other_weights(stand_in):
 def test_without_the_extra_one_line_says_how_to_install_it(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "timm", None)
     printed = cli("dp-mrf", save("a.png", photo()), "--features pretrained", status=2)
-    assert "pip install 'segtool[pretrained]'" in printed and len(printed.splitlines()) == 1
+    assert 'pip install ".[pretrained]"' in printed and len(printed.splitlines()) == 1
 
 
 def test_a_network_is_refused_unless_its_features_are_asked_for(cli):
