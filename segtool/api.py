@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from functools import cache, wraps
 from pathlib import Path
-from typing import Any, ParamSpec, Protocol, TypeVar
+from typing import Any, Protocol
 
 from threadpoolctl import ThreadpoolController
 
@@ -29,20 +29,19 @@ from segtool.settings import (
     resolve,
 )
 
-Keywords = ParamSpec("Keywords")
-Returned = TypeVar("Returned", covariant=True)
-
 MAPS = {"scores": "score map", "priors": "atlas"}
 _thread_pools = cache(ThreadpoolController)
 
 
-class Method(Protocol[Keywords, Returned]):
+class Method[**Keywords, Returned](Protocol):
     def __call__(
         self, image: Any, progress: Progress | None = None, *args: Keywords.args, **options: Keywords.kwargs
     ) -> Returned: ...
 
 
-def _taking(settings: Callable[Keywords, object]) -> Callable[[Callable[..., Returned]], Method[Keywords, Returned]]:
+def _taking[**Keywords, Returned](
+    settings: Callable[Keywords, object],
+) -> Callable[[Callable[..., Returned]], Method[Keywords, Returned]]:
     """Show the fields of `settings` as a function's keywords, to type checkers, editors and `help`."""
 
     def decorate(function: Callable[..., Returned]) -> Any:

@@ -128,7 +128,7 @@ def cluster(address: str, files: Sequence[Path], folder: Path) -> Iterator[Worke
         logging.getLogger(name).setLevel(logging.CRITICAL + 1)
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise UsageError(f"no Dask scheduler answers at {address}; check the address, and that it is running") from None
     try:
         try:

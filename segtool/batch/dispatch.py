@@ -3,13 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from segtool.errors import SegtoolError
 from segtool.runtime.workers import Workers
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class ClusterLost(SegtoolError):
@@ -20,7 +17,7 @@ class WorkerKilled(SegtoolError):
     """A task was under way on a cluster's workers each time that they died."""
 
 
-def side_by_side(
+def side_by_side[Item, Result](
     work: Callable[[Item], Result],
     items: Sequence[Item],
     workers: Workers,
@@ -39,7 +36,7 @@ def side_by_side(
             item = running.pop(future)
             try:
                 result = future.result()
-            except (BrokenExecutor, ClusterLost):
+            except BrokenExecutor, ClusterLost:
                 raise
             except Exception as error:
                 if isinstance(error, WorkerKilled) and len(items) > 1:  # it may only have shared the killer's worker

@@ -117,7 +117,7 @@ class Products:
             self._take_objects(self.objects)
         return report
 
-    def _take_objects(self, objects: "Objects") -> None:
+    def _take_objects(self, objects: Objects) -> None:
         if "objects" in self.settings.write:
             target, side = self._path(map_ending(self.image, "objects")), objects.cutter.source.tile[-1]
             self.maps["objects"] = MapWriter(target, self.image, np.uint32, tile=side)

@@ -28,13 +28,13 @@ SUMMARIES = {
 }
 
 
-def _title(job: "Job") -> str:
+def _title(job: Job) -> str:
     series = f".s{job.part.series + 1}"
     own = job.name.name.endswith(series) and not job.source.stem.endswith(series)
     return str(job.source) + f" (series {job.part.series + 1})" * own
 
 
-def _show_plan(jobs: Sequence["Job"], command: str, settings: Settings) -> int:
+def _show_plan(jobs: Sequence[Job], command: str, settings: Settings) -> int:
     from segtool.batch.outputs import fingerprint, is_current
 
     for job in jobs:
@@ -49,7 +49,7 @@ def _show_plan(jobs: Sequence["Job"], command: str, settings: Settings) -> int:
     return int(any(job.problem for job in jobs))
 
 
-def _tell(outcome: "Outcome", settings: Settings) -> None:
+def _tell(outcome: Outcome, settings: Settings) -> None:
     for note in () if settings.quiet else outcome.notes:
         say(f"{_title(outcome.job)}: {note}")
     if settings.verbose:
@@ -57,7 +57,7 @@ def _tell(outcome: "Outcome", settings: Settings) -> None:
         say(f"{_title(outcome.job)}: {outcome.job.summary}; {took}")
 
 
-def _follow(outcomes: Iterable["Outcome"], total: int, settings: Settings) -> int:
+def _follow(outcomes: Iterable[Outcome], total: int, settings: Settings) -> int:
     quiet = settings.quiet
     bar, failures, skipped = Bar("file", quiet), [], 0
     try:

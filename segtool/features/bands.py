@@ -27,11 +27,11 @@ class Bands:
     limit: float  # in the common units, beyond which values are clipped
 
     @classmethod
-    def given(cls, offset: np.ndarray, scale: np.ndarray) -> "Bands":
+    def given(cls, offset: np.ndarray, scale: np.ndarray) -> Bands:
         return cls(len(offset), np.arange(len(offset)), offset, scale, offset - 2 * scale, offset + 2 * scale, LIMIT)
 
     @classmethod
-    def fit(cls, sample: Sample) -> "Bands":
+    def fit(cls, sample: Sample) -> Bands:
         values = sample.values()
         count, low, high = len(values), values.min(axis=1).astype(float), values.max(axis=1).astype(float)
         ordered = np.sort(spaced(values).astype(float, order="C"), axis=1)

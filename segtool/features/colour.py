@@ -69,5 +69,5 @@ def detail_energy(planes: np.ndarray) -> np.ndarray:
     return (detail * detail).sum(axis=0)
 
 
-EdgeCue = Literal["none", "gradient", "detail"]
+type EdgeCue = Literal["none", "gradient", "detail"]
 EDGE_CUES: dict[EdgeCue, Callable[[np.ndarray], np.ndarray]] = {"gradient": edge_energy, "detail": detail_energy}

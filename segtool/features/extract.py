@@ -57,7 +57,7 @@ class Features:
     def dimensions(self) -> int:
         return len(self.projection) or self._unprojected
 
-    def only(self, kinds: Iterable[str]) -> "Features":
+    def only(self, kinds: Iterable[str]) -> Features:
         """The tones, and of the others only `kinds`."""
         return replace(self, parts={kind: part for kind, part in self.parts.items() if kind in kinds or not part.halo})
 

@@ -39,7 +39,7 @@ def _from_folder(folder: Path) -> tuple[str, Path]:
         config = json.loads((folder / CONFIG).read_bytes())
         tag = config.get("pretrained_cfg", {}).get("tag")
         return config["architecture"] + (f".{tag}" if tag else ""), folder / WEIGHTS
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except ValueError, KeyError, TypeError, AttributeError:
         raise UsageError(f"{folder / CONFIG} names no timm architecture; use a folder saved from timm") from None
 
 

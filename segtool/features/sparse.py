@@ -13,7 +13,7 @@ CELL = np.array([1, 32, 32])  # features keep to their slice, and their pyramids
 EDGE_REACH = 4
 OVERHEAD = 15_000  # what one more window costs, in pixels
 
-PlanesAndEdges = tuple[np.ndarray, np.ndarray]
+type PlanesAndEdges = tuple[np.ndarray, np.ndarray]
 
 
 def _covers(cells: np.ndarray, halo: int) -> tuple[int, list[np.ndarray]]:

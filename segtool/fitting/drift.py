@@ -30,7 +30,7 @@ class Profile(NamedTuple):
     noise: np.ndarray  # the mean step from pixel to pixel
 
     @classmethod
-    def of(cls, sample: Sample) -> "Profile":
+    def of(cls, sample: Sample) -> Profile:
         total = sum(int(valid.sum()) for _, valid in sample.patches)
         step, parts, steps = spacing_for(len(sample.patches[0].values), total), [], []
         for own, valid in sample.patches:

@@ -44,7 +44,7 @@ class Examples(NamedTuple):
     unlabelled_values: np.ndarray
     tiles: list[Tile]
 
-    def only(self, columns: np.ndarray) -> "Examples":
+    def only(self, columns: np.ndarray) -> Examples:
         tiles = [tile._replace(planes=tile.planes[columns]) for tile in self.tiles]
         return self._replace(points=self.points[columns], unlabelled=self.unlabelled[columns], tiles=tiles)
 
@@ -94,7 +94,7 @@ def _strokes(pins: np.ndarray, classes: int) -> np.ndarray:
 def _tile_at(centre: np.ndarray, shape: tuple[int, ...]) -> tuple[slice, ...]:
     sides = np.minimum(VOLUME_TILE if shape[0] > 1 else TILE, shape)
     starts = np.clip(centre - sides // 2, 0, shape - sides)
-    return tuple(map(slice, starts, starts + sides))
+    return tuple(map(slice, starts, starts + sides, strict=True))
 
 
 def _anywhere(shape: tuple[int, ...], where: Labelled, rng: np.random.Generator) -> np.ndarray:

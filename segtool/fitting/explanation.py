@@ -14,4 +14,4 @@ class Explanation(NamedTuple):
     found: Survey  # of the corrected scenes
 
 
-Explain = Callable[[list[Flaws]], Explanation]
+type Explain = Callable[[list[Flaws]], Explanation]

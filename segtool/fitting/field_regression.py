@@ -19,14 +19,14 @@ class Basis(NamedTuple):
     powers: np.ndarray  # (terms, 4): each one's degree along t, z, y and x
 
     @classmethod
-    def of(cls, grid: tuple[int, ...]) -> "Basis":
+    def of(cls, grid: tuple[int, ...]) -> Basis:
         most = DEGREES[2 + (grid[1] > 1)]
         lengths = [min(most, max(n // SHORTEST, n > 1)) + 1 for n in grid[1:]]
         space = [(0, *own) for own in np.ndindex(*lengths) if 0 < sum(own) <= most]
         time = [(degree, 0, 0, 0) for degree in range(1, min(TIME_DEGREE, grid[0] - 1) + 1)]
         return cls(grid, np.array(space + time, int).reshape(-1, 4))
 
-    def up_to(self, degree: int) -> "Basis":
+    def up_to(self, degree: int) -> Basis:
         """In space."""
         return self._replace(powers=self.powers[self.powers[:, 1:].sum(axis=1) <= degree])
 

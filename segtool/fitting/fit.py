@@ -14,7 +14,7 @@ class Fit(NamedTuple):
     base: Smoothing = Smoothing()  # what held-out pixels chose, before any allowance for the residuals
     agreement: float = 0.0  # the share of each class's labels that it gives back unaided, on average
 
-    def reported(self) -> "Fit":
+    def reported(self) -> Fit:
         """With the model's own values among the details."""
         model = self.model
         used = {name: getattr(model, name) for name in (*Smoothing._fields, "edge_blur")}

@@ -34,7 +34,7 @@ class Flaws:
     @classmethod
     def of(
         cls, scene: Scene, explained: np.ndarray | None = None, marks: Marks | None = None, classes: int = 0
-    ) -> "Flaws":
+    ) -> Flaws:
         """Leaves any fill out of `scene`. Values that `explained`, (bands, N), spans or `marks` name are no flaw."""
         picture = find_fill(scene)
         if marks:
@@ -57,20 +57,20 @@ class Flaws:
         self._sample = self._sample or lattice(self.scene, self.pixels)
         return self._sample
 
-    def released(self) -> "Flaws":
+    def released(self) -> Flaws:
         """With nothing of the scene kept in memory."""
         self.scene.release()
         self._sample = None
         return self
 
-    def guessed(self, asked: str, tried: bool) -> "Flaws":
+    def guessed(self, asked: str, tried: bool) -> Flaws:
         """With a first guess at the light."""
         if asked == "none" or self.sample.empty:
             return self
         lighting = self.lighting(asked)
         return self.lit_by(lighting.first_guess(tried), lighting)
 
-    def dismissed(self) -> "Flaws":
+    def dismissed(self) -> Flaws:
         """With its fill and specks taken for part of the picture after all."""
         if self.fill:
             self.scene.masks.pop()
@@ -91,7 +91,7 @@ class Flaws:
     def lighting(self, asked: str) -> Lighting:
         return Lighting(self.scene, self.unlit_sample(slices=self.scene.extent[0] > 1), asked)
 
-    def lit_by(self, light: LightField | None, lighting: Lighting) -> "Flaws":
+    def lit_by(self, light: LightField | None, lighting: Lighting) -> Flaws:
         if not light:
             return replace(self, light=None)
         span = lighting.seen.span(light)

@@ -33,8 +33,8 @@ class Folds(NamedTuple):
 def _deal(left_out: str, groups: np.ndarray, examples: Examples, classes: int) -> Folds:
     """Deal each example's group to a fold, largest first, so that every class is spread over the folds."""
     names, group = np.unique(groups, return_inverse=True)
-    shares = np.bincount(group * classes + examples.labels, minlength=len(names) * classes).reshape(-1, classes)
-    shares = shares / np.maximum(shares.sum(axis=0), 1)
+    counts = np.bincount(group * classes + examples.labels, minlength=len(names) * classes).reshape(-1, classes)
+    shares = counts / np.maximum(counts.sum(axis=0), 1)
     load, fold = np.zeros((min(FOLDS, len(names)), classes)), np.zeros(len(names), int)
     for each in np.argsort(-shares.sum(axis=1), kind="stable"):
         fold[each] = (load @ (shares[each] + 1e-9)).argmin()

@@ -48,7 +48,7 @@ class FitGrid:
     uneven_noise: bool = False  # so no two classes differ by their noise alone
 
     @classmethod
-    def of(cls, sample: Sample, features: Features, spacing: tuple[float, ...], reduction: int = 1) -> "FitGrid":
+    def of(cls, sample: Sample, features: Features, spacing: tuple[float, ...], reduction: int = 1) -> FitGrid:
         reduction = max(features.reduction, reduction)
         # Where every other row or column is left out, the usual choice of pixels would hold nothing.
         held = {
@@ -85,11 +85,11 @@ class FitGrid:
         """Labels on the grid, with `classes` where a pixel is left out."""
         return np.where(self.valid, labels.reshape(self.valid.shape), classes).astype(np.uint16)
 
-    def with_noise(self, quiet: Quiet) -> "FitGrid":
+    def with_noise(self, quiet: Quiet) -> FitGrid:
         """Before there are labels, the quiet parts speak for all."""
         return replace(self, quiet=quiet, residuals=Residuals(quiet.grain**quiet.noisiness, area=quiet.grain))
 
-    def measured(self, labels: np.ndarray, classes: int) -> "FitGrid":
+    def measured(self, labels: np.ndarray, classes: int) -> FitGrid:
         return replace(self, residuals=measure(self.planes, labels, classes, self.quiet))
 
     @property

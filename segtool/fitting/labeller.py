@@ -18,7 +18,7 @@ from segtool.wavelet.fast import Solution
 
 ALIGNMENT = 16  # halos are multiples of this, so that feature pyramids line up across blocks
 
-Term = Callable[[Window], np.ndarray]
+type Term = Callable[[Window], np.ndarray]
 
 
 class Labeller(Protocol):

@@ -46,7 +46,7 @@ class Brightness(NamedTuple):
     windows: list[Window]
 
     @classmethod
-    def of(cls, sample: Sample, grid: tuple[int, ...]) -> "Brightness":
+    def of(cls, sample: Sample, grid: tuple[int, ...]) -> Brightness:
         places = mosaic([_places(window) for window in sample.windows])
         valid, basis = mosaic([patch.valid for patch in sample.patches]), Basis.of(grid)
         values = brightness(sample)

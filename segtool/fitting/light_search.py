@@ -30,7 +30,7 @@ class Account(NamedTuple):
     state: Explanation
     lit: Lit
 
-    def saves_over(self, even: "Account") -> float:
+    def saves_over(self, even: Account) -> float:
         """A class less counts only as far as the field is strong enough to have made that class."""
         fewer = len(even.state.fit.model.classes) - len(self.state.fit.model.classes)
         return even.lit.length - self.lit.length + CLASS_LENGTH * fewer * min(moved(even.lit, self.lit), 1) ** 2

@@ -54,4 +54,4 @@ def classify(found: noise.Noise, valid: np.ndarray) -> str:
     if not found.white and not noise.is_even(cells[0]):
         return NATURAL
     plain = found.grain == 1 and found.white
-    return REGIONS if plain or max(map(noise.levels, cells, found.grains)) <= CLEAR_LEVELS else NATURAL
+    return REGIONS if plain or max(map(noise.levels, cells, found.grains, strict=True)) <= CLEAR_LEVELS else NATURAL

@@ -125,7 +125,7 @@ class Noise(NamedTuple):
     grains: list[float]
 
     @classmethod
-    def of(cls, planes: np.ndarray, valid: np.ndarray) -> "Noise":
+    def of(cls, planes: np.ndarray, valid: np.ndarray) -> Noise:
         components = np.tensordot(principal_axes(valid_only(planes, valid))[:3], planes, 1)
         smooth = np.abs(filters.blur(components[0], 1.5))
         white = all(

@@ -58,7 +58,7 @@ class Quiet(NamedTuple):
         return 0.0 if self.white else float(np.interp(self.kurtosis, noise.SPARSE, [1, 0]))
 
     @classmethod
-    def of(cls, planes: np.ndarray, valid: np.ndarray, found: noise.Noise | None = None) -> "Quiet":
+    def of(cls, planes: np.ndarray, valid: np.ndarray, found: noise.Noise | None = None) -> Quiet:
         """`found` is the noise at full size, where the planes are reduced."""
         cells = noise.sample_cells(planes := _some(planes), valid)
         if cells.shape[1] < 4:

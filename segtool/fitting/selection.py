@@ -16,7 +16,7 @@ TRIAL_TREES = 8
 MEMBERS = 6  # of a blend
 FEW_STROKES = 5  # for each class; so few would choose by chance, so every option joins the blend first
 
-Kinds = tuple[str, ...]  # of feature, beside the tones
+type Kinds = tuple[str, ...]  # of feature, beside the tones
 
 
 class Candidate(NamedTuple):

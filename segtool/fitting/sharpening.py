@@ -48,7 +48,7 @@ class Histogram:
     first: float  # the value of bin 0
 
     @classmethod
-    def of(cls, seen: Brightness) -> "Histogram":
+    def of(cls, seen: Brightness) -> Histogram:
         chosen = np.flatnonzero(seen.valid)
         chosen = chosen[:: len(chosen) // POINTS | 1]
         smooth, design = seen.smooth.ravel()[chosen], seen.basis.at(seen.places.reshape(4, -1)[:, chosen])

@@ -31,11 +31,11 @@ class LightField:
 
     def at(self, window: Window) -> np.ndarray:
         starts, stops = (window.frame, *window.start), (window.frame + 1, *window.stop)
-        t, z, y, x = map(_along, starts, stops, self.grid, self.coefficients.shape)
+        t, z, y, x = map(_along, starts, stops, self.grid, self.coefficients.shape, strict=True)
         planes = np.einsum("t,Zz,tzyx->Zyx", t[0], z, self.coefficients)
         return (y @ planes).astype(np.float32) @ x.T.astype(np.float32)
 
-    def scaled(self, share: float) -> "LightField":
+    def scaled(self, share: float) -> LightField:
         return replace(self, coefficients=share * self.coefficients)
 
     def removed(self, values: np.ndarray, window: Window) -> np.ndarray:

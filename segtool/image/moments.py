@@ -13,11 +13,11 @@ class Moments(NamedTuple):
     scatter: np.ndarray  # (K, D, D), about the mean, so that a large offset costs no precision
 
     @classmethod
-    def empty(cls, classes: int, dimensions: int) -> "Moments":
+    def empty(cls, classes: int, dimensions: int) -> Moments:
         return cls(np.zeros(classes), np.zeros((classes, dimensions)), np.zeros((classes, dimensions, dimensions)))
 
     @classmethod
-    def of(cls, points: np.ndarray, labels: np.ndarray, classes: int) -> "Moments":
+    def of(cls, points: np.ndarray, labels: np.ndarray, classes: int) -> Moments:
         """Of (D, N) points with hard labels; labels from `classes` up are ignored."""
         moments = cls.empty(classes, len(points))
         if len(points) <= FEW_DIMENSIONS and points.dtype == np.float32:
@@ -36,7 +36,7 @@ class Moments(NamedTuple):
         return moments
 
     @classmethod
-    def weighted(cls, points: np.ndarray, weights: np.ndarray) -> "Moments":
+    def weighted(cls, points: np.ndarray, weights: np.ndarray) -> Moments:
         """Of (D, N) points with (K, N) weights."""
         points, weights = points.astype(float), weights.astype(float)
         count = weights.sum(axis=1)
@@ -48,12 +48,12 @@ class Moments(NamedTuple):
     def covariance(self) -> np.ndarray:
         return self.scatter / np.maximum(self.count, 1e-300)[..., None, None]
 
-    def joined(self, other: "Moments") -> "Moments":
+    def joined(self, other: Moments) -> Moments:
         """Each class together with its partner in `other`; broadcasts."""
         count, gap = self.count + other.count, other.mean - self.mean
         share = other.count / np.maximum(count, 1e-300)
         between = (self.count * share)[..., None, None] * gap[..., :, None] * gap[..., None, :]
         return Moments(count, self.mean + share[..., None] * gap, self.scatter + other.scatter + between)
 
-    def pick(self, classes: object) -> "Moments":
+    def pick(self, classes: object) -> Moments:
         return Moments(*(part[classes] for part in self))  # type: ignore[call-overload]

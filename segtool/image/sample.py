@@ -36,7 +36,7 @@ class Sample:
     patches: list[Patch]
     complete: bool  # the windows are all the frames of all the scenes
 
-    def corrected(self, correction: Correction) -> "Sample":
+    def corrected(self, correction: Correction) -> Sample:
         pairs = zip(self.patches, self.windows, strict=True)
         return replace(self, patches=[p._replace(values=correction.applied(*p, window)) for p, window in pairs])
 

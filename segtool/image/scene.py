@@ -29,15 +29,15 @@ class Scaling(NamedTuple):
     offset: tuple[float, ...]
 
     @classmethod
-    def of(cls, gain: Iterable[float], offset: Iterable[float]) -> "Scaling | None":
+    def of(cls, gain: Iterable[float], offset: Iterable[float]) -> Scaling | None:
         """None where it would change nothing."""
         scaling = cls(tuple(float(each) or 1.0 for each in gain), tuple(map(float, offset)))
         return scaling if set(scaling.gain) != {1} or any(scaling.offset) else None
 
-    def pick(self, bands: Sequence[int]) -> "Scaling":
+    def pick(self, bands: Sequence[int]) -> Scaling:
         return Scaling(*(tuple(own[band % len(own)] for band in bands) for own in self))
 
-    def uniform(self) -> "Scaling":
+    def uniform(self) -> Scaling:
         if len(set(zip(*self, strict=True))) > 1:
             raise SegtoolError("its bands have different scales, so they cannot be slices or frames; check --axes")
         return self.pick([0])
@@ -60,7 +60,7 @@ class Scene:
     spacing: tuple[float, ...] = (1.0, 1.0, 1.0)
     nodata: tuple[float, ...] = ()
     alpha: bool = False  # the last band is opacity
-    masks: list["Scene"] = field(default_factory=list)
+    masks: list[Scene] = field(default_factory=list)
     band_names: tuple[str, ...] = ()  # of the bands in use, where the file gives them
     scaling: Scaling | None = None
     picked: tuple[int, ...] = ()  # the stored bands in use, unless that is all of them in order
@@ -93,13 +93,13 @@ class Scene:
     def bands(self) -> int:
         return len(self.picked) or self.stored_bands - self.alpha
 
-    def pick(self, bands: Sequence[int]) -> "Scene":
+    def pick(self, bands: Sequence[int]) -> Scene:
         """These of the bands in use, in this order."""
         picked = tuple(self.picked[band] if self.picked else band for band in bands)
         names = tuple(self.band_names[band] for band in bands) if self.band_names else ()
         return replace(self, picked=picked, band_names=names, all_names=self.all_names or self.band_names)
 
-    def with_all_bands(self) -> "Scene":
+    def with_all_bands(self) -> Scene:
         return replace(self, picked=(), band_names=self.all_names) if self.picked else self
 
     @property
@@ -171,7 +171,7 @@ class Scene:
         """Where a partner of one frame serves every frame of its image."""
         return window._replace(frame=window.frame % self.frames)
 
-    def check_partner(self, partner: "Scene", role: str) -> None:
+    def check_partner(self, partner: Scene, role: str) -> None:
         if partner.extent != self.extent or partner.frames not in (1, self.frames):
             theirs, ours = (" x ".join(map(str, scene.shape)) for scene in (partner, self))
             raise SegtoolError(f"the {role} is {theirs} but the image is {ours}; save it at the image's size")

@@ -5,8 +5,8 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-Triple = tuple[int, ...]
-Halo = int | Triple  # the same all round, or along z, y and x
+type Triple = tuple[int, ...]
+type Halo = int | Triple  # the same all round, or along z, y and x
 
 # Blocks are the unit of threads, streaming and clusters. These are the largest; each halving is still whole TIFF tiles
 # and whole tiles of the solver.
@@ -37,22 +37,23 @@ class Window(NamedTuple):
 
     @property
     def slices(self) -> tuple[slice, ...]:
-        return tuple(map(slice, self.start, self.stop))
+        return tuple(map(slice, self.start, self.stop, strict=True))
 
-    def grown(self, halo: Halo, extent: Sequence[int]) -> "Window":
+    def grown(self, halo: Halo, extent: Sequence[int]) -> Window:
         sides = list(zip(self.start, self.stop, _by_axis(halo), extent, strict=True))
         return Window(
             self.frame, tuple(max(a - by, 0) for a, _, by, _ in sides), tuple(min(b + by, n) for _, b, by, n in sides)
         )
 
-    def within(self, outer: "Window") -> "Window":
+    def within(self, outer: Window) -> Window:
         """This window, measured from the corner of `outer`."""
         start, stop = (tuple(a - b for a, b in zip(end, outer.start, strict=True)) for end in (self.start, self.stop))
         return Window(self.frame, start, stop)
 
-    def split(self, side: Sequence[int]) -> Iterator["Window"]:
-        for start in itertools.product(*map(range, self.start, self.stop, side)):
-            yield Window(self.frame, start, tuple(map(min, map(sum, zip(start, side, strict=True)), self.stop)))
+    def split(self, side: Sequence[int]) -> Iterator[Window]:
+        for start in itertools.product(*map(range, self.start, self.stop, side, strict=True)):
+            stop = tuple(min(a + step, b) for a, step, b in zip(start, side, self.stop, strict=True))
+            yield Window(self.frame, start, stop)
 
 
 def whole(extent: Sequence[int], frame: int = 0) -> Window:

@@ -20,7 +20,7 @@ class Expected(NamedTuple):
     stored_units: bool = False
 
     @classmethod
-    def of(cls, model: "Model | None") -> "Expected":
+    def of(cls, model: Model | None) -> Expected:
         return cls(tuple(model.band_names), model.stored_units) if model else cls()
 
 

@@ -16,7 +16,7 @@ from segtool.io import names
 MAX_BYTES = 64 * 2**20
 GROUP_HEADINGS = ("group", "category", "class", "folder", "condition", "label", "type")
 FILE_HEADINGS = ("file", "image", "path", "name")
-Table = list[tuple[int, list[str]]]  # each row with its line number
+type Table = list[tuple[int, list[str]]]  # each row with its line number
 
 
 def _fold(text: str) -> str:

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from segtool.io.shapes import Drawing
 
 
-def _drawing(path: Path, image: Opened, field: str | None, classes: bool) -> "Drawing":
+def _drawing(path: Path, image: Opened, field: str | None, classes: bool) -> Drawing:
     from segtool.io import rois, vectors
 
     if (extension := names.extension(path)) in (".zip", ".roi"):

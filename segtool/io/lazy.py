@@ -25,7 +25,7 @@ def guarded(read: Callable[..., Any], *arguments: Any, kind: str = "image file")
     """Decoders raise nearly anything on a damaged file."""
     try:
         return read(*arguments)
-    except (SegtoolError, MemoryError):
+    except SegtoolError, MemoryError:
         raise
     except Exception as error:
         cause = getattr(error, "strerror", None) or " ".join(str(error).split())[:160] or type(error).__name__

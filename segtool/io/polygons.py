@@ -14,7 +14,7 @@ from segtool.io.header import Geometry
 from segtool.io.stamp import Stamp
 from segtool.io.tables import plain_columns
 
-Batches = Iterable[Mapping[str, np.ndarray]]  # columns, the last of which is `geometry`
+type Batches = Iterable[Mapping[str, np.ndarray]]  # columns, the last of which is `geometry`
 
 
 def save_geopackage(path: Path, layer: str, batches: Batches, geometry: Geometry, stamp: Stamp) -> None:

@@ -33,7 +33,7 @@ class Part(NamedTuple):
     files: tuple[Path, ...] = ()  # of a stack or a DICOM series, in order
 
     @classmethod
-    def of(cls, description: Mapping[str, Any], source: Path) -> "Part":
+    def of(cls, description: Mapping[str, Any], source: Path) -> Part:
         """From a report's `input`."""
         return cls(
             description.get("series", 1) - 1, tuple(source.parent / name for name in description.get("files", ()))

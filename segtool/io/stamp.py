@@ -30,13 +30,13 @@ class Stamp(NamedTuple):
     inputs: Sequence[str] = ()  # in a model: the images that it was fitted on, each given as `source` is
 
     @classmethod
-    def of(cls, source: Path, output: Path, fingerprint: str = "") -> "Stamp":
+    def of(cls, source: Path, output: Path, fingerprint: str = "") -> Stamp:
         real = source.parent.resolve() / source.name
         with contextlib.suppress(ValueError):  # on Windows, no relative path leads to another drive
             real = Path(os.path.relpath(real, output.parent.resolve()))
         return cls(real.as_posix(), fingerprint)
 
-    def same_run(self, other: "Stamp | None") -> bool:
+    def same_run(self, other: Stamp | None) -> bool:
         return other is not None and self[:2] == other[:2]
 
     @property

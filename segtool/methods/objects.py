@@ -19,13 +19,13 @@ if TYPE_CHECKING:
 class Keeper:
     """`scratch` opens a temporary file."""
 
-    def __init__(self, tally: "Tally", settings: Settings, scratch: Callable[[], IO[bytes]]) -> None:
+    def __init__(self, tally: Tally, settings: Settings, scratch: Callable[[], IO[bytes]]) -> None:
         self.tally, self.settings, self.scratch = tally, settings, scratch
         if not isinstance(settings.objects, str):  # a wrong name is refused before the long work
             named(tally.segmentation.classes, settings.objects, tally.segmentation.discovered)
         self.labels, self.probabilities = (Spool(tally.segmentation.block.shape, scratch()) for _ in range(2))
 
-    def take(self, block: "Block") -> None:
+    def take(self, block: Block) -> None:
         assert block.probabilities is not None
         self.labels.put(block.window, block.labels)
         self.probabilities.put(block.window, np.rint(block.probabilities * 65535).astype(np.uint16))

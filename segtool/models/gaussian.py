@@ -44,7 +44,7 @@ class Gaussians:
     log_weights: np.ndarray  # (K,)
 
     @classmethod
-    def from_moments(cls, moments: Moments, pooling: float = 0.0) -> "Gaussians":
+    def from_moments(cls, moments: Moments, pooling: float = 0.0) -> Gaussians:
         """`pooling` draws each covariance toward the common one; a class of few pixels is drawn further."""
         count, dimensions = moments.count[:, None, None], moments.mean.shape[1]
         common = moments.scatter.sum(axis=0) / max(count.sum(), 1)

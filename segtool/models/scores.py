@@ -22,7 +22,7 @@ class Scores:
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, scene: Scene) -> "Scores":
+    def of(cls, scene: Scene) -> Scores:
         peak = 0.0
         for values, valid in map(scene.read, scene.blocks()):
             # Only bytes can be a grey picture saved as RGB; equal floats are three equal probabilities.

@@ -8,7 +8,7 @@ from segtool.objects.pieces import Pieces
 from segtool.objects.ruler import Ruler
 from segtool.runtime.jit import helper, kernel
 
-Table = dict[str, np.ndarray]
+type Table = dict[str, np.ndarray]
 MARGIN = 2  # pixels around a window on which its share of a perimeter depends
 CROFTON = 2 / 3  # over all orientations, voxel faces overstate a smooth surface by half
 
@@ -108,7 +108,7 @@ class Shapes:
         for axis in range(3):
             for step in (-1, 1):
                 starts = MARGIN + step * (np.arange(3) == axis)
-                exposed = (own > 0) & (own != padded[*map(slice, starts, starts + own.shape)])
+                exposed = (own > 0) & (own != padded[*map(slice, starts, starts + own.shape, strict=True)])
                 np.add.at(self.edges[:, axis], own[exposed] - 1, 1.0)
         return None
 

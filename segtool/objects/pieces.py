@@ -24,7 +24,7 @@ class Pieces(NamedTuple):
     stop: np.ndarray
     on_border: np.ndarray
 
-    def pick(self, rows: np.ndarray) -> "Pieces":
+    def pick(self, rows: np.ndarray) -> Pieces:
         return Pieces(*(column[rows] for column in self))
 
 

@@ -46,7 +46,7 @@ class Ruler(NamedTuple):
             return math.prod(self.size[-self.dimensions :])
         if not np.ptp(self.ground.areas):
             return float(self.ground.areas[0, 0])
-        rows, columns = map(_blend, self.ground[:2], window.slices[1:])
+        rows, columns = map(_blend, self.ground[:2], window.slices[1:], strict=True)
         used = columns.any(axis=0)
         return (rows @ self.ground.areas[:, used]) @ columns[:, used].T
 

@@ -46,7 +46,7 @@ class Scale(NamedTuple):
     spacing: tuple[float, ...]
 
     @classmethod
-    def of(cls, maps: Iterable[np.ndarray], spacing: Sequence[float]) -> "Scale":
+    def of(cls, maps: Iterable[np.ndarray], spacing: Sequence[float]) -> Scale:
         """From maps of kinds: the depth of the typical connected piece, where specks count for little."""
         radii = []
         for kinds in maps:

@@ -35,7 +35,8 @@ class Spool:
                 self.file.seek(offset)
                 packed = self.file.read(length)
             part = np.frombuffer(imagecodecs.zstd_decode(packed), self.dtype).reshape(*self.planes, *chunk.shape)
-            start, stop = tuple(map(max, chunk.start, window.start)), tuple(map(min, chunk.stop, window.stop))
+            start = tuple(map(max, chunk.start, window.start, strict=True))
+            stop = tuple(map(min, chunk.stop, window.stop, strict=True))
             shared = Window(window.frame, start, stop)
             (z, y, x), (k, j, i) = shared.within(window).slices, shared.within(chunk).slices
             whole[..., z, y, x] = part[..., k, j, i]

@@ -27,7 +27,7 @@ OBJECTS_PER_SCRIPT = 2000
 COPYING_SECONDS = 60  # files that were copied together have times this close, in any order
 LISTED = ("command", "converged", "seconds", "uncertainty")
 PARTNER_SETTINGS = ("labels", "mask", "scores", "model", "priors")  # their content shapes a result, not their path
-Entry = dict[str, Any]
+type Entry = dict[str, Any]
 
 
 def readable(name: str) -> str:

@@ -16,7 +16,7 @@ from segtool.review.pairs import find_pairs
 from segtool.review.truth import COLOURED, Reading
 
 UNPAIRED = "other"  # the column of ids that stand for no true class
-Scores = dict[str, Any]
+type Scores = dict[str, Any]
 
 
 def _mean(rows: list[Scores]) -> Scores:
@@ -105,7 +105,10 @@ def evaluate(results: Path, truth: Path, reading: Reading, match: str, objects: 
     if not (entries := [entry for entry in everything if entry.comparisons]):
         raise SegtoolError([*failures, *elsewhere, *blank][0])
     paired = pairings(entries, match)
-    rows = [_mean(list(map(_score, entry.comparisons, own))) for entry, own in zip(entries, paired, strict=True)]
+    rows = [
+        _mean(list(map(_score, entry.comparisons, own, strict=True)))
+        for entry, own in zip(entries, paired, strict=True)
+    ]
     images = [
         {"name": e.name, "match": way_of(e, match), "annotations": len(e.comparisons), "left_out": e.left_out, **row}
         for e, row in zip(entries, rows, strict=True)

@@ -21,8 +21,8 @@ from segtool.review.stored import Stored
 
 READ_VALUES = 2**24  # at most so many at once, however far a scene is thinned
 SAMPLE_SIDE, SAMPLE_WINDOWS, SAMPLE_PIXELS = 512, 32, 10_000  # to set an original's contrast from
-Slice = tuple[int, int]  # frame and depth
-Planes = dict[str, np.ndarray]
+type Slice = tuple[int, int]  # frame and depth
+type Planes = dict[str, np.ndarray]
 
 
 @dataclass

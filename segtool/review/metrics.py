@@ -15,7 +15,7 @@ from segtool.image.neighbours import places_of, sides, unlike
 
 MAX_CELLS = 2**26
 BOUNDARY_TOLERANCE = 0.0075  # of the diagonal
-Confusion = dict[tuple[int, int | None], float]
+type Confusion = dict[tuple[int, int | None], float]
 
 
 class Table(NamedTuple):
@@ -26,7 +26,7 @@ class Table(NamedTuple):
     counts: np.ndarray
 
     @classmethod
-    def of(cls, found: np.ndarray, true: np.ndarray, weights: np.ndarray | None = None) -> "Table":
+    def of(cls, found: np.ndarray, true: np.ndarray, weights: np.ndarray | None = None) -> Table:
         if weights is None and found.size:  # labels come in runs, and sorting every pixel would take most of the time
             starts = np.flatnonzero(np.r_[True, (found[1:] != found[:-1]) | (true[1:] != true[:-1])])
             found, true, weights = found[starts], true[starts], np.diff(starts, append=found.size)
@@ -43,7 +43,7 @@ class Table(NamedTuple):
         )
 
     @classmethod
-    def total(cls, tables: "list[Table]") -> "Table":
+    def total(cls, tables: list[Table]) -> Table:
         cells = [
             (t.found[rows], t.true[columns], t.counts[rows, columns])
             for t in tables

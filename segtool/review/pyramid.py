@@ -106,8 +106,8 @@ class Pyramid:
         rows, columns = (np.arange(n) * stride // self.patch for n in labels.shape)
         across, order = int(columns[-1]) + 1, np.argsort(ids)
         cells = (rows[:, None] * across + columns) * len(ids) + order[np.searchsorted(ids, labels, sorter=order)]
-        filled = np.bincount(cells.ravel(), (sure * (labels > 0)).ravel(), (rows[-1] + 1) * across * len(ids))
-        filled, side = filled.reshape(-1, len(ids)), self.patch * self.step
+        sums = np.bincount(cells.ravel(), (sure * (labels > 0)).ravel(), (rows[-1] + 1) * across * len(ids))
+        filled, side = sums.reshape(-1, len(ids)), self.patch * self.step
         for class_id, cell, score in zip(ids.tolist(), filled.argmax(axis=0).tolist(), filled.max(axis=0), strict=True):
             if score > self.examples.get(class_id, (0,))[0]:
                 self.examples[class_id] = (score, *at, left + cell % across * side, top + cell // across * side, side)

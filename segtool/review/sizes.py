@@ -16,7 +16,7 @@ from segtool.io.rulers import ruler_of
 from segtool.io.units import is_for_printing, symbol
 from segtool.review.stored import Stored
 
-Frames = list[list[dict[str, Any]]]  # pixels, area and objects, by frame and class
+type Frames = list[list[dict[str, Any]]]  # pixels, area and objects, by frame and class
 
 
 def _reported(classes: list[dict[str, Any]]) -> Frames:

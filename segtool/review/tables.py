@@ -57,7 +57,9 @@ def _text(cell: Any) -> str:
 def _aligned(rows: list[list[Any]]) -> str:
     cells = [list(map(_text, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "".join("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) + "\n" for row in cells)
+    return "".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=True)]) + "\n" for row in cells
+    )
 
 
 def _by_image(scores: Scores, keys: list[str]) -> str:

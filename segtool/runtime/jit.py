@@ -66,7 +66,7 @@ def _cached(function: Callable[..., Any]) -> Callable[..., Any]:
         from segtool.runtime.kernel_cache import attach
 
         attach(dispatcher := numba.njit(**OPTIONS)(function), stamp)
-    except (ImportError, AttributeError, TypeError, AssertionError):  # numba's internals have changed
+    except ImportError, AttributeError, TypeError, AssertionError:  # numba's internals have changed
         function.__qualname__ += stamp  # the public cache names its files after this
         return numba.njit(cache=True, **OPTIONS)(function)
     return dispatcher

@@ -40,7 +40,7 @@ def _cgroups(controller: str) -> Iterator[Path]:
 
 @cache
 def usable_cores() -> int:
-    counts = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
+    counts = [os.process_cpu_count() or 1]
     for folder in _cgroups("cpu"):
         share = _words(folder / "cpu.max") or _words(folder / "cpu.cfs_quota_us") + _words(folder / "cpu.cfs_period_us")
         if len(share) == 2 and share[0].isdigit():

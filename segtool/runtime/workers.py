@@ -4,12 +4,11 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from segtool.runtime.machine import usable_cores
 
-Outcome = TypeVar("Outcome")
-Progress = Callable[[int, int], None]
+type Progress = Callable[[int, int], None]
 
 compile_listeners: list[Callable[[], None]] = []  # called when a kernel starts to compile
 
@@ -21,11 +20,11 @@ class Workers:
     progress: Progress | None = None
 
     @property
-    def local(self) -> "Workers":
+    def local(self) -> Workers:
         """Threads of this process, for work that shares memory or is too brief to send away."""
         return Workers(min(self.count, usable_cores()) if self.executor else self.count)
 
-    def map(self, function: Callable[[Any], Outcome], items: Iterable[Any]) -> Iterator[Outcome]:
+    def map[Outcome](self, function: Callable[[Any], Outcome], items: Iterable[Any]) -> Iterator[Outcome]:
         """Results in order, with only a few held at a time."""
         listed = list(items)
         for done, outcome in enumerate(self._outcomes(function, listed), 1):
@@ -33,7 +32,7 @@ class Workers:
                 self.progress(done, len(listed))
             yield outcome
 
-    def _outcomes(self, function: Callable[[Any], Outcome], items: list[Any]) -> Iterator[Outcome]:
+    def _outcomes[Outcome](self, function: Callable[[Any], Outcome], items: list[Any]) -> Iterator[Outcome]:
         if not self.executor and min(self.count, len(items)) <= 1:
             yield from map(function, items)
             return

@@ -4,7 +4,6 @@ import difflib
 import re
 import reprlib
 import sys
-import types
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -90,7 +89,7 @@ class Kind:
             return self.parse(value)
         except UsageError as error:
             raise UsageError(f"{name}: {error}") from None
-        except (ValueError, TypeError, OverflowError, msgspec.ValidationError):
+        except ValueError, TypeError, OverflowError, msgspec.ValidationError:
             close = difflib.get_close_matches(canonical(value), self.words, n=1) if isinstance(value, str) else []
             hint = f"; did you mean '{close[0]}'?" if close else ""
             raise UsageError(f"{name} must be {self.expected}, not {reprlib.repr(value)}{hint}") from None
@@ -98,7 +97,7 @@ class Kind:
     def show(self, value: Any) -> Any:
         return "auto" if self.auto and value is None else plain(value)
 
-    def or_auto(self) -> "Kind":
+    def or_auto(self) -> Kind:
         words = ("auto", *self.words)
         return replace(
             self, expected=f"auto or {self.expected}", metavar=f"auto|{self.metavar}", words=words, auto=True
@@ -129,7 +128,7 @@ def some_of(*words: str) -> Kind:
 def kind_of(annotation: Any) -> Kind:
     """For bool, a Literal, a number `within` a range, or a type annotated with its Kind. `| None` allows auto."""
     origin, arguments = get_origin(annotation), get_args(annotation)
-    if origin in (Union, types.UnionType):
+    if origin is Union:
         return kind_of(arguments[0]).or_auto()
     if origin is Literal:
         return Kind(annotation, f"one of {', '.join(arguments)}", "|".join(arguments), _spelling, arguments)

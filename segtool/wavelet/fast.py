@@ -59,7 +59,7 @@ class FastSolver:
         solid = bool(closeness(extent, self.spacing)[0] > 0.6)
         steps, weights = lattice(extent, self.spacing, max(self.levels - solid, 1))
         side = self.tile or (32 if extent[0] > 1 else max(64, 8 * self.halo))
-        starts = np.mgrid[tuple(map(slice, core.start, core.stop, [side] * 3))].reshape(3, -1).T
+        starts = np.mgrid[tuple(map(slice, core.start, core.stop, [side] * 3, strict=True))].reshape(3, -1).T
         cores = np.stack([starts, np.minimum(starts + side, core.stop)], axis=2)
         labels = np.empty(core.shape, np.uint16)
         shares = np.empty((len(evidence), *core.shape) if probabilities else (0, 0, 0, 0), np.float32)

@@ -77,6 +77,6 @@ def test_the_tightest_limit_on_the_way_to_the_root_counts(layout, tmp_path, monk
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text)
     monkeypatch.setattr(machine, "PROC", tmp_path / "proc")
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 64)
     assert machine.usable_cores.__wrapped__() == cores
     assert machine.usable_memory.__wrapped__() == gibibytes * GIB

@@ -31,7 +31,7 @@ LOCAL, CLOSURE, BASELINE = 0.52, 0.88, -1.1
 ALONE = Tuning({"tone": 8.0, "texture": 10.0}, 50.0, 35.0, 30.0, 1.0, {})
 WITH_NETWORK = Tuning({"tone": 12.0, "texture": 15.0}, 50.0, 50.0, 20.0, 1.0, {})
 
-Place = tuple[Scene, int]  # a frame of a scene
+type Place = tuple[Scene, int]  # a frame of a scene
 
 
 class Picture(NamedTuple):

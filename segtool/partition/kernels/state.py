@@ -7,7 +7,7 @@ import numpy as np
 
 from segtool.runtime.jit import helper
 
-Array = np.ndarray
+type Array = np.ndarray
 u64: Any = np.uint64
 OWN_CLASS, ONE_TABLE, MANY_TABLES = 0, 1, 2  # how many tables of a group may serve one class
 

@@ -10,7 +10,7 @@ from segtool.runtime.jit import helper
 
 f32 = np.float32
 u64: Any = np.uint64
-Array = np.ndarray
+type Array = np.ndarray
 
 
 class Tuning(NamedTuple):
