@@ -1,7 +1,7 @@
 """The one way kernels are declared: serial, free of the GIL, and cached on disk.
 
-numba's cache notices edits only in a kernel's own file. So a kernel calls only helpers of that file, unless both lie in
-one `kernels` folder, all of which is stamped here.
+A kernel's stamp covers its own file. So it uses only that file's helpers and constants, unless both lie in one
+`kernels` folder, all of which is stamped.
 """
 
 import contextlib
@@ -16,6 +16,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import binding as llvm
 from numba.core import event
 
 from segtool.runtime.workers import compile_listeners
@@ -38,10 +39,17 @@ event.register("numba:compile", _Compiling())
 
 
 @cache
-def _stamp(folder: Path) -> str:
-    if folder.name != "kernels":
-        return ""
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))).hexdigest()[:16]
+def _target() -> bytes:
+    """What shapes a kernel's machine code, besides its source: the CPU, the compiler, and this file's options."""
+    cpu = llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    asked = [getattr(numba.config, name) for name in ("CPU_NAME", "CPU_FEATURES", "ENABLE_AVX")]
+    return repr((cpu, asked, numba.__version__)).encode() + Path(__file__).read_bytes()
+
+
+@cache
+def _stamp(source: Path) -> str:
+    files = sorted(source.glob("*.py")) if source.is_dir() else [source]
+    return hashlib.sha256(b"".join([_target(), *map(Path.read_bytes, files)])).hexdigest()[:16]
 
 
 def _private_folder() -> str:
@@ -61,19 +69,21 @@ def floats(array: np.ndarray) -> np.ndarray:
 
 
 def _cached(function: Callable[..., Any]) -> Callable[..., Any]:
-    stamp = _stamp(Path(function.__code__.co_filename).parent)
     try:
         from segtool.runtime.kernel_cache import attach
 
-        attach(dispatcher := numba.njit(**OPTIONS)(function), stamp)
+        attach(dispatcher := numba.njit(**OPTIONS)(function))
     except ImportError, AttributeError, TypeError, AssertionError:  # numba's internals have changed
-        function.__qualname__ += stamp  # the public cache names its files after this
         return numba.njit(cache=True, **OPTIONS)(function)
     return dispatcher
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile `function` for calls from Python."""
+    file = Path(function.__code__.co_filename)
+    # Cache files are named after this. numba writes its index and its code apart, so under a name that two sources or
+    # two CPUs shared, a failed or simultaneous write would leave the index pointing at the wrong code.
+    function.__qualname__ += "_" + _stamp(file.parent if file.parent.name == "kernels" else file)
     with contextlib.suppress(RuntimeError):
         return _cached(function)
     with contextlib.suppress(OSError, RuntimeError):  # neither the install nor the home folder is writable

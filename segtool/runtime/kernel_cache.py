@@ -1,11 +1,10 @@
 """All that rests on numba's private classes. If they change, `jit` does without this file.
 
-The public cache loads the whole compiler to read one kernel, which adds two fifths to a small run; lets a truncated
-file or a full disk end the run; and misses edits to a helper in another file.
+The public cache loads the whole compiler to read one kernel, which adds two fifths to a small run, and lets a truncated
+file or a full disk end the run.
 """
 
 import contextlib
-from collections.abc import Callable
 from typing import Any
 
 from numba.core import caching
@@ -35,11 +34,6 @@ class _Lean(caching.CompileResultCacheImpl):
 class SturdyCache(caching.FunctionCache):
     _impl_class = _Lean
 
-    def __init__(self, function: Callable[..., Any], stamp: str) -> None:
-        super().__init__(function)
-        if stamp:
-            self._cache_file = caching.IndexDataCacheFile(self.cache_path, self._impl.filename_base, stamp)
-
     def load_overload(self, signature: Any, context: Any) -> Any:
         for load in (self._load_with_runtime_only, super().load_overload):
             with contextlib.suppress(Exception):  # unpickling a truncated file can raise nearly anything
@@ -59,7 +53,6 @@ class SturdyCache(caching.FunctionCache):
             super().save_overload(signature, compiled)
 
 
-def attach(dispatcher: Any, stamp: str) -> None:
-    """`stamp`, if given, stands for the source in place of the kernel's own file."""
+def attach(dispatcher: Any) -> None:
     assert isinstance(dispatcher._cache, caching.NullCache) and hasattr(caching.FunctionCache, "flush")
-    dispatcher._cache = SturdyCache(dispatcher.py_func, stamp)
+    dispatcher._cache = SturdyCache(dispatcher.py_func)

@@ -1,6 +1,7 @@
 """Kernels are cached, and never stale, with numba's private classes or without them."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -32,6 +33,14 @@ CHANGES = {
     "a method is renamed": "C = caching.Cache; load = C._load_overload; del C._load_overload\n"
     "C.load_overload = lambda self, signature, context: context.refresh() or load(self, signature, context)",
 }
+FULL_DISK = """
+import errno, os
+def replace(old, new, real=os.replace):
+    if str(new).endswith(".nbc"):  # the small index still fits
+        raise OSError(errno.ENOSPC, "No space left on device")
+    real(old, new)
+os.replace = replace
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -54,6 +63,30 @@ def test_a_kernel_is_compiled_once_and_again_when_its_helper_changes(change):
     assert [call(CHANGES[change]) for _ in range(2)] == ["11 True", "11 False"]
     Path("kernels/part.py").write_text(PART.format(20))
     assert call(CHANGES[change]) == "21 True"
+
+
+@pytest.mark.parametrize("edited", ["kernels/part.py", "kernels/main.py", "alone.py"])
+def test_a_write_that_fails_after_an_edit_does_not_bring_the_old_kernel_back(edited):
+    if edited == "alone.py":
+        Path(edited).write_text(KERNEL.replace("from kernels.part import offset", PART.format(10)))
+        Path("kernels/main.py").write_text("from alone import shifted")
+    assert call() == "11 True"
+    source = Path(edited).read_text()
+    Path(edited).write_text(source.replace("return 10", "return 20").replace("x + offset()", "x + 20"))
+    assert [call(FULL_DISK), call(), call()] == ["21 True", "21 True", "21 False"]
+
+
+@pytest.mark.parametrize("change", ["as it is", "a class is gone"])
+@pytest.mark.parametrize("other", [{"NUMBA_CPU_NAME": "generic"}, {"NUMBA_CPU_FEATURES": ""}], ids=["name", "features"])
+def test_unlike_cpus_that_compile_at_once_write_no_file_in_common(change, other):
+    def written(**cpu):
+        assert call(CHANGES[change], **cpu) == "11 True"
+        files = set(Path("kernels/__pycache__").iterdir())
+        shutil.rmtree("kernels/__pycache__")  # neither has seen what the other wrote
+        return files
+
+    one, two = written(), written(**other)
+    assert one and two and not one & two
 
 
 def test_an_install_with_nowhere_to_write_still_caches(tmp_path):
