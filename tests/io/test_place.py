@@ -11,8 +11,9 @@ from helpers import error, grey, halves, load, save
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from rasterio import warp
 from rasterio.control import GroundControlPoint
-from rasterio.transform import Affine
+from rasterio.transform import Affine, rowcol
 from rasterio.vrt import WarpedVRT
 from rasters import PLACE, contents, moved, opened, raster
 
@@ -84,6 +85,16 @@ def test_a_mask_in_another_crs_is_carried_over_and_the_same_numbers_elsewhere_ar
     cli("wavelet-em a.tif -k 2 -o out --mask m.tif")
     assert error(load("out/a.labels.tif"), TRUTH * keep) < 0.05
     assert "does not overlap" in cli("wavelet-em a.tif --mask", raster("n.tif", keep, crs="EPSG:32634"), status=1)
+
+
+def test_each_pixel_takes_the_partners_value_at_its_own_place_where_the_grids_curve():
+    image = opened(raster("a.tif", np.zeros((64, 512), np.uint8), moved(size=500)))
+    degrees, values = Affine(0.005, 0, 14.5, 0, -0.005, 54.5), np.arange(1, 200_001, dtype=np.int32).reshape(200, 1000)
+    rows, columns = np.indices((64, 512)).reshape(2, -1) + 0.5
+    east, north = warp.transform("EPSG:32633", "EPSG:4326", PLACE.c + 500 * columns, PLACE.f - 500 * rows)
+    expected = values[rowcol(degrees, east, north)].reshape(64, 512)
+    partner = open_partner(raster("m.tif", values, degrees, "EPSG:4326"), image, "label image")
+    np.testing.assert_array_equal(contents(partner.scene), expected)
 
 
 def test_one_survey_teaches_the_tiles_that_it_covers(cli):
