@@ -1,13 +1,17 @@
-"""What Windows and macOS do differently, simulated."""
+"""What Windows and macOS do differently, simulated, and the ways to start a worker."""
 
 import io
 import multiprocessing
 import ntpath
+import os
 import runpy
 import sys
 from pathlib import Path
 
-from helpers import grey, halves, listing, load, save
+import numpy as np
+import pytest
+from helpers import grey, halves, listing, load, save, shell
+from rasters import raster
 
 from segtool.batch import outputs, pool
 from segtool.cli.main import main
@@ -54,9 +58,22 @@ def test_no_more_processes_start_than_windows_can_wait_on(cli, monkeypatch):
     assert sizes == [61]
 
 
-def test_workers_that_are_spawned_do_the_work_of_forked_ones(cli, monkeypatch):
-    save("in/a.png", IMAGE), save("in/b.png", IMAGE)
-    spawning = multiprocessing.get_context("spawn")
-    monkeypatch.setattr(multiprocessing, "get_context", lambda method=None: spawning)
-    assert "2 segmented" in cli("wavelet-em in -k 2 -o out --write labels -j 2")
-    assert listing("out") == ["a.labels.png", "b.labels.png"]
+@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
+def test_workers_give_the_same_labels_however_they_are_started(cli, monkeypatch, method):
+    for seed in range(2):
+        save(f"in/{seed}.png", grey(halves(), seed))
+    cli("wavelet-em in -k 2 -o alone --write labels")
+    context = multiprocessing.get_context(method)
+    monkeypatch.setattr(multiprocessing, "get_context", lambda method=None: context)
+    cli("wavelet-em in -k 2 -o out --write labels -j 2")
+    assert listing("out") == ["0.labels.png", "1.labels.png"]
+    for name in listing("out"):
+        np.testing.assert_array_equal(load(f"out/{name}"), load(f"alone/{name}"))
+
+
+@pytest.mark.slow
+def test_the_commands_fork_before_they_start_a_thread():
+    save("in/a.png", IMAGE), raster("in/b.tif", IMAGE)
+    warning = os.environ | {"PYTHONWARNINGS": "always::DeprecationWarning"}
+    for command in ("wavelet-em in -k 2 -o out/em", "hdp in -o out/hdp", "report out"):
+        assert "DeprecationWarning" not in shell(*command.split(), "-j", 2, env=warning).stderr
