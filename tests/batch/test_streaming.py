@@ -15,6 +15,7 @@ SCENE = np.kron(blobs((330, 400), size=12), np.ones((4, 4), np.uint8))
 VOLUME = blobs((48, 64, 64), size=9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["wavelet-em", "dp-mrf", "hdp"])
 def test_streaming_changes_no_label_and_keeps_a_small_class_in_a_corner(cli, command):
     truth = SCENE.copy()

@@ -25,6 +25,7 @@ MODES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("light", LIGHTS)
 def test_uneven_light_is_found_and_undone(light, mode):
@@ -41,6 +42,7 @@ def test_noise_that_a_gain_leaves_uneven_makes_no_class(seed):
     assert len(result.classes) == 3 and error(result.labels, truth) < 0.005
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_a_wavy_haze_makes_no_class(seed):
     truth = blobs((224, 224), 3, seed, 8)
@@ -147,6 +149,7 @@ def test_the_grain_of_the_noise_is_measured():
     assert result.report["used"]["grain"] == pytest.approx(4 * np.pi, rel=0.4)
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(st.floats(0.1, 0.8), st.floats(0, 1.2), st.floats(0, 0.3), st.sampled_from(np.eye(3).tolist()))
 def test_a_little_more_of_a_flaw_costs_only_a_little(sigma, blur, ramp, step):

@@ -10,6 +10,7 @@ import segtool
 VOLUME = blobs((48, 64, 64), size=9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "method",
     [

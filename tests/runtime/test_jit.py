@@ -65,6 +65,7 @@ def test_a_kernel_is_compiled_once_and_again_when_its_helper_changes(change):
     assert call(CHANGES[change]) == "21 True"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("edited", ["kernels/part.py", "kernels/main.py", "alone.py"])
 def test_a_write_that_fails_after_an_edit_does_not_bring_the_old_kernel_back(edited):
     if edited == "alone.py":
@@ -76,6 +77,7 @@ def test_a_write_that_fails_after_an_edit_does_not_bring_the_old_kernel_back(edi
     assert [call(FULL_DISK), call(), call()] == ["21 True", "21 True", "21 False"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", ["as it is", "a class is gone"])
 @pytest.mark.parametrize("other", [{"NUMBA_CPU_NAME": "generic"}, {"NUMBA_CPU_FEATURES": ""}], ids=["name", "features"])
 def test_unlike_cpus_that_compile_at_once_write_no_file_in_common(change, other):
