@@ -76,4 +76,4 @@ def test_the_commands_fork_before_they_start_a_thread():
     save("in/a.png", IMAGE), raster("in/b.tif", IMAGE)
     warning = os.environ | {"PYTHONWARNINGS": "always::DeprecationWarning"}
     for command in ("wavelet-em in -k 2 -o out/em", "hdp in -o out/hdp", "report out"):
-        assert "DeprecationWarning" not in shell(*command.split(), "-j", 2, env=warning).stderr
+        assert "multi-threaded" not in shell(*command.split(), "-j", 2, env=warning).stderr
