@@ -41,7 +41,7 @@ def _start_worker(announced: Any, listeners: list[Callable[[], None]]) -> None:
 @contextlib.contextmanager
 def processes(count: int) -> Iterator[ProcessPoolExecutor]:
     # A forked worker starts with the libraries and any network loaded; under Python's default, forkserver, a small
-    # batch takes a third longer. Only zarr has a thread by now, which is idle, and which it replaces in the child.
+    # batch takes a third longer. Any thread by now is idle: zarr's, which it renews in the child, or a download's bar.
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     pool = ProcessPoolExecutor(count, context, _start_worker, (context.Lock(), list(compile_listeners)))
     try:
