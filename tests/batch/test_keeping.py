@@ -77,6 +77,7 @@ def save_nifti(path):
     nibabel.save(nibabel.Nifti1Image(np.dstack([IMAGE] * 2), np.eye(4)), path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "make"), [("in/a.png", Path), ("a.tif", save_map), ("a.nii", save_nifti)])
 def test_resume_redoes_any_result_that_was_cut_short(cli, name, make):
     make(name)

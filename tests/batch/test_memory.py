@@ -24,6 +24,7 @@ def cube(bands, side=512):
     return [{"mean": [20 * k + 19.5] * bands, "std": 11.5} for k in range(1, 5)]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="others count the peak in other units")
 @pytest.mark.parametrize("many", ["bands", "classes"])
 def test_many_bands_or_classes_stay_within_the_budget(cli, many):

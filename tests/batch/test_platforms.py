@@ -45,6 +45,7 @@ def test_csv_keeps_single_line_ends_on_a_console_that_translates_them(monkeypatc
     assert b"\r\n" in console.buffer.getvalue() and b"\r\r" not in console.buffer.getvalue()
 
 
+@pytest.mark.slow
 def test_no_more_processes_start_than_windows_can_wait_on(cli, monkeypatch):
     with monkeypatch.context() as patched:
         patched.setattr(sys, "platform", "win32")

@@ -35,6 +35,7 @@ def test_uneven_light_is_found_and_undone(light, mode):
     assert result.report["used"]["light"] == kind
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_noise_that_a_gain_leaves_uneven_makes_no_class(seed):
     truth = blobs((224, 224), 3, seed, 25)

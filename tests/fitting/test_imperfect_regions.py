@@ -37,6 +37,7 @@ FLAWS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flaw", FLAWS)
 @pytest.mark.parametrize("method", ["wavelet_em", "dp_mrf", "labels"])
 def test_a_flaw_earns_no_class_of_its_own(flaw, method):

@@ -55,6 +55,7 @@ def z_scores(prior_draws, moves, alpha=ALPHA, steps=8000):
 TOGETHER = Moves((0, 0.7), ((0, 16), (1, 16), (0.5, 16)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("moves", [Moves((0, 1)), Moves((), ((0, 48),)), Moves((), ((1, 48),)), TOGETHER])
 def test_the_moves_keep_the_joint_distribution(prior_draws, moves):
     assert z_scores(prior_draws, moves).max() < 3.5
