@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -26,9 +25,11 @@ logging.getLogger("czifile").setLevel(logging.CRITICAL)  # it logs what it works
 def _indexed(path: Path, _changed: int) -> CziFile:
     """The file, closed, with its directory and metadata read. A slide lists too many tiles to parse for each window."""
     with CziFile(path) as file:
-        listed: Any = file.header.directory_position and CziSegment(file, file.header.directory_position).data()
+        directory = CziSegment(file, file.header.directory_position)
+        # Its first field counts the tiles.
+        listed = directory.sid == "ZISRAWDIRECTORY" and np.fromfile(path, "<i4", 1, offset=directory.data_offset).item()
         # czifile would read the tiles that it can find, and leave the others black.
-        if not listed or len(listed) != len(file.subblock_directory):
+        if not listed or listed != len(file.subblock_directory):
             raise SegtoolError("it is unfinished, or one of several parts; save it from ZEN as one file")
         _ = file.scenes, file.xml_element
     return file
