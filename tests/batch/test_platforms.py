@@ -66,7 +66,7 @@ def test_workers_give_the_same_labels_however_they_are_started(cli, monkeypatch,
     cli("wavelet-em in -k 2 -o alone --write labels")
     context = multiprocessing.get_context(method)
     monkeypatch.setattr(multiprocessing, "get_context", lambda method=None: context)
-    cli("wavelet-em in -k 2 -o out --write labels -j 2")
+    assert "2 segmented" in cli("wavelet-em in -k 2 -o out --write labels -j 2")
     assert listing("out") == ["0.labels.png", "1.labels.png"]
     for name in listing("out"):
         np.testing.assert_array_equal(load(f"out/{name}"), load(f"alone/{name}"))
