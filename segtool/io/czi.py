@@ -22,7 +22,7 @@ logging.getLogger("czifile").setLevel(logging.CRITICAL)  # it logs what it works
 
 
 @lru_cache(4)
-def _indexed(path: Path, _changed: int) -> CziFile:
+def _indexed(path: Path, _version: object) -> CziFile:
     """The file, closed, with its directory and metadata read. A slide lists too many tiles to parse for each window."""
     with CziFile(path) as file:
         directory = CziSegment(file, file.header.directory_position)
@@ -36,7 +36,8 @@ def _indexed(path: Path, _changed: int) -> CziFile:
 
 
 def _index(path: Path) -> CziFile:
-    return _indexed(path.absolute(), path.stat().st_ctime_ns)
+    status = path.stat()
+    return _indexed(path.absolute(), (status.st_mtime_ns, status.st_ctime_ns))  # on Windows, ctime is its creation
 
 
 def _along_axes(dims: tuple[str, ...], values: tuple[int, ...], absent: int) -> list[int]:
