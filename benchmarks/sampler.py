@@ -10,9 +10,9 @@ from measure import noisy, peer, regions, save, seconds, segtool, show, wrong
 from skimage import data
 
 import segtool as api
-from segtool.fitting.sites.pixels import LOG_ALPHA, SIZE_WEIGHT
-from segtool.fitting.sites.superpixels import SuperpixelSites
-from segtool.fitting.survey import survey
+from segtool.fitting.mrf.pixels import LOG_ALPHA, SIZE_WEIGHT
+from segtool.fitting.mrf.superpixels import SuperpixelSites
+from segtool.fitting.sample import standard_sample
 from segtool.image.scene import Scene
 from segtool.partition import families, graph
 from segtool.partition.chain import Chain, Moves, Posterior
@@ -120,7 +120,7 @@ def mixing():
         )
 
     scenes = [Scene(data.coffee(), "YXC")]
-    sites = SuperpixelSites(scenes, None, survey(scenes, Settings(), Workers()), Settings(), Workers())
+    sites = SuperpixelSites(scenes, None, standard_sample(scenes, Settings(), Workers()), Settings(), Workers())
     start = rng.integers(0, 30, sites.bounds[-1])
     level = level_from(sites.posterior, sites.likely_start(0)) - 2 * len(start)
     moves = {"Gibbs": (0,), "Swendsen-Wang": (1,), "default": sites.schedule.moves.deltas}

@@ -20,7 +20,7 @@ from segtool.batch.pool import MOST_PROCESSES, processes
 from segtool.batch.run import blame, remote, saved_model
 from segtool.batch.store import Outcome, Run, covers, store
 from segtool.errors import SegtoolError, UsageError
-from segtool.fitting.flaws import Flaws
+from segtool.fitting.artefacts import Artefacts
 from segtool.image.moments import Moments
 from segtool.io import endings, names
 from segtool.io.atomic import json_text, write_text
@@ -194,7 +194,7 @@ class Collection:
             "classes": [each.described(int(moments.count[k]), moments.pick(k)) for k, each in enumerate(classes)],
             "groups": dict(sorted(groups.items())),
             **_without(details, "notes", "misfit"),
-            "used": _without(details["used"], *Flaws.REPORTED),
+            "used": _without(details["used"], *Artefacts.REPORTED),
             "settings": self.settings.as_dict(self.run.command),
             "stamp": joint_stamp(self.arguments, self.summary, mark)._asdict(),
         }

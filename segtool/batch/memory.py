@@ -82,7 +82,7 @@ def check_room(image: Opened, command: str, settings: Settings, model: Model | N
     if uses_network(settings, model):
         _how_many(NETWORK_BYTES + ALLOWANCE, image, classes, settings, ", or do without pretrained features")
     if not settings.fixed_classes:
-        from segtool.fitting.spread import PIXELS, VALUES
+        from segtool.fitting.sample import PIXELS, VALUES
 
         sample = min(scene.pixels, PIXELS, VALUES // scene.bands)
         _how_many(

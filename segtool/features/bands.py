@@ -112,9 +112,9 @@ def _planes(patch: Patch, bands: np.ndarray, offset: np.ndarray, scale: np.ndarr
     return planes
 
 
-def principal_axes(points: np.ndarray) -> np.ndarray:
+def principal_axes(points: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     """Rows are the directions of (D, N) points' spread, widest first, each pointing toward bright."""
-    centred = spaced(points).astype(float)
-    centred -= centred.mean(axis=1, keepdims=True)
-    axes = np.linalg.eigh(centred @ centred.T)[1].T[::-1]
+    centred = (spaced(points) if weights is None else points).astype(float)
+    centred -= np.average(centred, axis=1, weights=weights, keepdims=True)
+    axes = np.linalg.eigh((centred if weights is None else centred * weights) @ centred.T)[1].T[::-1]
     return (axes * np.where(axes.sum(axis=1) < 0, -1, 1)[:, None]).astype(np.float32)

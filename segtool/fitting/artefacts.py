@@ -1,85 +1,130 @@
-"""What makes an image seem to have more classes than it does: soft edges, and scattered pixels."""
+"""What is taken out of one image before its classes are read: padding, outliers and the bias field."""
 
-import itertools
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
 
 import numpy as np
 
-from segtool.fitting.grid import FitGrid
-from segtool.image.neighbours import boundary, unlike
-from segtool.models import soft_edges
+from segtool.fitting import normalisation
+from segtool.fitting.bias_field.basis import Brightness
+from segtool.fitting.bias_field.estimate import estimate_field
+from segtool.fitting.mixture.noise import is_speckled
+from segtool.fitting.mixture.outliers import Outliers, find_outliers
+from segtool.fitting.mixture.padding import Picture, padding_value
+from segtool.image.correction import Correction, LightField
+from segtool.image.marks import Marks
+from segtool.image.sample import Sample, lattice
+from segtool.image.scene import Scene
 
-THIN = 0.2  # a class is thin if less than this share of it lies two pixels deep
-SCATTERED = 1.5  # and scattered if its pixels touch fewer than this many of their own; a line's touch two
-MOST_ARTEFACTS = 0.3  # of all pixels; thin classes that cover more are the subject, as tissues are
-SHARP = 0.45  # the width of blur that a sharp step shows, for being made of pixels
-WIDEST, MOSTLY = 6.0, 0.7
-PAST_A_RIM = 3
-REACH = 5  # how far from a blend the classes that it mixes may lie
-RING = [(y, x) for y in (-1, 0, 1) for x in (-1, 0, 1) if y or x]
-CROSS = [offset for step in (-2, -1, 1, 2) for offset in ((step, 0), (0, step))]
-
-
-def _agreeing(labels: np.ndarray, offsets: list[tuple[int, int]]) -> np.ndarray:
-    """How many of the pixels at these offsets along y and x share each pixel's label."""
-    padded, (height, width) = np.pad(labels, [(0, 0), (2, 2), (2, 2)], "edge"), labels.shape[1:]
-    agree = [padded[:, 2 + y : 2 + y + height, 2 + x : 2 + x + width] == labels for y, x in offsets]
-    return np.array(agree).sum(axis=0, dtype=np.uint8)
+PIXELS = 2**17
+EVIDENCE = 2**21  # pixels times classes
+HOT_PIXELS = 2  # in a piece that is narrower than anything that came through a lens
 
 
-def _deep(labels: np.ndarray) -> np.ndarray:
-    return _agreeing(labels, CROSS) == len(CROSS)
+@dataclass
+class Artefacts:
+    REPORTED: ClassVar = ("light", "light_range", "outlier_share", "fill")
+
+    scene: Scene
+    _sample: Sample | None = None
+    outliers: Outliers = field(default_factory=Outliers)
+    fill: list[float] | None = None  # the padding's value
+    light: LightField | None = None
+    scale: Correction = field(default_factory=Correction)  # from the image's units to a model's
+    light_range: list[float] = field(default_factory=list)
+    pixels: int = PIXELS  # in the sample
+
+    @classmethod
+    def of(
+        cls, scene: Scene, explained: np.ndarray | None = None, marks: Marks | None = None, classes: int = 0
+    ) -> Artefacts:
+        """Leaves any padding out of `scene`. Values that `explained`, (bands, N), spans or `marks` name are sound."""
+        value, fill = padding_value(scene), None
+        if marks:
+            explained = _labelled_range(scene, marks, classes, explained)
+        if value is not None and (
+            explained is None or ((value < explained.min(axis=1)) | (value > explained.max(axis=1))).any()
+        ):
+            scene.masks.append(Scene(Picture.of(scene, value), "TZYX"))
+            fill = value.astype(float).tolist()
+        sample = lattice(scene, pixels := min(PIXELS, EVIDENCE // max(classes, 1)))
+        return cls(scene, sample, Outliers() if sample.empty else find_outliers(sample, explained), fill, pixels=pixels)
+
+    @property
+    def sample(self) -> Sample:
+        """Of the scene as it is."""
+        self._sample = self._sample or lattice(self.scene, self.pixels)
+        return self._sample
+
+    def released(self) -> Artefacts:
+        """With nothing of the scene kept in memory."""
+        self.scene.release()
+        self._sample = None
+        return self
+
+    def as_picture(self) -> Artefacts:
+        """With its padding and outliers taken for part of the picture after all, but for lone hot pixels."""
+        if self.fill:
+            self.scene.masks.pop()
+        plain = Artefacts(self.scene)
+        return (
+            replace(plain, outliers=find_outliers(plain.sample, largest=HOT_PIXELS)) if self.outliers.specks else plain
+        )
+
+    def with_field(self, asked: str, classes: int | None = None, means: np.ndarray | None = None) -> Artefacts:
+        """See `estimate_field`. Speckle is no noise that it could see past."""
+        if asked == "none" or self.sample.empty or (asked == "auto" and is_speckled(self.sample)):
+            return self
+        seen = Brightness.of(self.sample.corrected(Correction(specks=self.outliers.specks)), self.scene)
+        if not (light := estimate_field(seen, asked, classes, means)):
+            return self
+        spans = (light.at(w)[p.valid] for w, p in zip(self.sample.windows, self.sample.patches, strict=True))
+        ends = np.quantile(np.concatenate(list(spans)).astype(float), [0, 1])
+        return replace(self, light=light, light_range=(np.exp(ends) if light.kind == "gain" else ends).tolist())
+
+    @property
+    def correction(self) -> Correction:
+        return replace(self.scale, light=self.light, specks=self.outliers.specks)
+
+    @property
+    def corrected(self) -> Scene:
+        return replace(self.scene, correction=self.correction)
+
+    def reported(self, details: dict[str, Any]) -> dict[str, Any]:
+        """`details`, with what was found."""
+        used: dict[str, Any] = {
+            "light": self.light.kind if self.light else "none",
+            "outlier_share": self.outliers.share,
+        }
+        notes = list(details.get("notes", []))
+        if self.light:
+            used["light_range"] = self.light_range
+        if self.fill:
+            used["fill"] = self.fill
+            notes.append(
+                f"a constant fill of {', '.join(f'{part:g}' for part in self.fill[:4])} at its edge is left out"
+            )
+        return details | {"used": details.get("used", {}) | used, "notes": notes}
 
 
-def _is_blend(labels: np.ndarray, k: int, means: np.ndarray, solid: np.ndarray, tolerance: float) -> bool:
-    """Whether most of class k's pixels lie beside solid classes whose means enclose its own."""
-    members = np.argwhere(labels == k)
-    z, y, x = members[:: len(members) // 200 + 1].T[..., None]
-    down, across = np.array(list(itertools.product(range(-REACH, REACH + 1), repeat=2))).T
-    around = labels[z, np.clip(y + down, 0, labels.shape[1] - 1), np.clip(x + across, 0, labels.shape[2] - 1)]
-    beside = (around[..., None] == np.flatnonzero(solid)).any(axis=1)[..., None]
-    low, high = (np.where(beside, sign * means[solid], np.inf).min(axis=1) * sign for sign in (1, -1))
-    return bool(((low - tolerance <= means[k]) & (means[k] <= high + tolerance)).all(axis=1).mean() > 0.5)
+def _labelled_range(scene: Scene, marks: Marks, classes: int, explained: np.ndarray | None) -> np.ndarray | None:
+    ends = [] if explained is None else [explained]
+    for block in scene.blocks():
+        if (marked := marks.read(block) < classes).any():
+            values, valid = scene.read(block)
+            if (own := values[:, marked & valid]).size:
+                ends.append(np.column_stack([own.min(axis=1), own.max(axis=1)]))
+    return np.concatenate(ends, axis=1) if ends else None
 
 
-def false_classes(grid: FitGrid, labels: np.ndarray, classes: int) -> np.ndarray:
-    """Which classes are only the rims between others, or outliers scattered among them."""
-    moments = grid.moments(labels, classes)
-
-    def share(values: np.ndarray) -> np.ndarray:
-        return np.bincount(labels.ravel(), values.ravel(), classes)[:classes] / np.maximum(moments.count, 1)
-
-    solid = share(_deep(labels)) >= THIN
-    if not solid.any():
-        return solid
-    scattered = np.flatnonzero((share(_agreeing(labels, RING)) < SCATTERED) & ~solid)
-    false, tolerance = np.zeros(classes, bool), 0.1 * np.ptp(moments.mean[solid], axis=0).max()
-    for k in np.flatnonzero(~solid):
-        false[k] = _is_blend(labels, int(k), moments.mean, solid, tolerance)
-    # A thin class cut into several levels is scattered too, until the largest has taken in the others.
-    false[scattered[np.argsort(moments.count[scattered])[: (len(scattered) + 1) // 2]]] = True
-    return false & (moments.count[false].sum() < MOST_ARTEFACTS * moments.count.sum())
-
-
-def edge_blur(grid: FitGrid, labels: np.ndarray, means: np.ndarray) -> float:
-    """The width over which the steps between classes are spread, in full-size pixels; 0 for sharp ones."""
-    classes, steps = len(means), []
-    if classes < 3 or not grid.residuals.structure:
-        return 0.0
-    gradient = soft_edges.slopes(grid.planes, grid.valid)[1]
-    for axis, differ in list(unlike(labels))[1:]:
-        at = np.array(np.nonzero(differ))
-        at = at[:, :: at.shape[1] // 3000 + 1]
-        # The classes are read some way off, past any rim of a third.
-        across, last = np.eye(3, dtype=int)[axis, :, None], np.array(labels.shape)[:, None] - 1
-        first, second = (labels[*np.clip(at + by * across, 0, last)] for by in (-PAST_A_RIM, PAST_A_RIM + 1))
-        kept = (first != second) & (np.maximum(first, second) < classes) & grid.valid[*at] & grid.valid[*at + across]
-        at, step = at[:, kept], (means[second[kept]] - means[first[kept]]).T
-        steps.append(np.hypot(*(gradient[:, :, *at] * step).sum(axis=1)) / ((step * step).sum(axis=0) + 1e-12))
-    slopes = np.concatenate(steps)
-    if not slopes.size:
-        return 0.0
-    width = 1 / (soft_edges.PEAK * np.median(slopes) + 1e-9)
-    blur = float(np.sqrt(max(width**2 - soft_edges.STEADYING**2 - SHARP**2, 0))) * grid.reduction
-    # Classes that are mostly slope, as folded tissues are, have no edges to sharpen.
-    sloping = 2 * blur / grid.reduction * np.count_nonzero(boundary(labels) & grid.valid) / np.count_nonzero(grid.valid)
-    return blur if SHARP < blur < WIDEST and sloping < MOSTLY and grid.residuals.shading < 0.15 else 0.0
+def on_one_scale(artefacts: list[Artefacts]) -> tuple[list[Artefacts], list[normalisation.Profile]]:
+    """Each scene read on its own scale, and their profiles as they were. One with no valid pixel has no scale."""
+    profiles = [
+        None if (sample := lattice(each.corrected, PIXELS)).empty else normalisation.Profile.of(sample)
+        for each in artefacts
+    ]
+    known = [profile for profile in profiles if profile]
+    scales = iter(normalisation.common_scale(known) if known else [])
+    return [
+        replace(each, scale=next(scales)) if own else each for each, own in zip(artefacts, profiles, strict=True)
+    ], known

@@ -7,7 +7,7 @@ import numpy as np
 from segtool.features.bands import principal_axes, spaced
 from segtool.features.kinds.pretrained import Pretrained
 from segtool.features.network import open_network
-from segtool.fitting.survey import Survey
+from segtool.fitting.sample import StandardSample
 from segtool.models.model import Model
 from segtool.settings import Settings
 
@@ -23,13 +23,13 @@ def with_components(feature: Pretrained, vectors: np.ndarray, components: int) -
     return replace(feature, reducing=reducing.astype(np.float32))
 
 
-def fit_pretrained(feature: Pretrained, found: Survey, components: int) -> Pretrained:
+def fit_pretrained(feature: Pretrained, data: StandardSample, components: int) -> Pretrained:
     """The network remembers its answers, so an image that is its own sample goes through it once."""
-    patches, feature = found.sample.patches, feature.reading(found.network)
-    if found.sample.complete and max(max(patch.valid.shape[1:]) for patch in patches) <= WHOLE:
+    patches, feature = data.sample.patches, feature.reading(data.network)
+    if data.sample.complete and max(max(patch.valid.shape[1:]) for patch in patches) <= WHOLE:
         feature = replace(feature, tile=WHOLE)
-    slices = [own for patch in patches for own in feature.colours(found.bands.standard(patch), patch.valid)]
-    some = slices[:: -(-sum(own[0].size for own in slices) * (1 if found.sample.complete else 4) // SAMPLE_PIXELS)]
+    slices = [own for patch in patches for own in feature.colours(data.bands.standard(patch), patch.valid)]
+    some = slices[:: -(-sum(own[0].size for own in slices) * (1 if data.sample.complete else 4) // SAMPLE_PIXELS)]
     vectors = np.hstack([tile[1].reshape(len(tile[1]), -1) for own in some for tile in feature.tiles(own)])
     feature = with_components(feature, vectors, components)
     return replace(feature, reducing=feature.reducing * np.float32(np.sqrt(components)))

@@ -1,6 +1,6 @@
 """What is undone in an image's values before a model reads them: specks, uneven light, and another gain or level."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal
 
@@ -28,6 +28,7 @@ class LightField:
     kind: Literal["gain", "offset"]
     coefficients: np.ndarray  # of Legendre polynomials along (t, z, y, x)
     grid: tuple[int, ...]
+    loadings: np.ndarray  # how far each band follows it
 
     def at(self, window: Window) -> np.ndarray:
         starts, stops = (window.frame, *window.start), (window.frame + 1, *window.stop)
@@ -35,13 +36,9 @@ class LightField:
         planes = np.einsum("t,Zz,tzyx->Zyx", t[0], z, self.coefficients)
         return (y @ planes).astype(np.float32) @ x.T.astype(np.float32)
 
-    def scaled(self, share: float) -> LightField:
-        return replace(self, coefficients=share * self.coefficients)
-
     def removed(self, values: np.ndarray, window: Window) -> np.ndarray:
-        if self.kind == "gain":
-            return values * np.exp(-self.at(window))
-        return values - self.at(window)
+        field = self.loadings.astype(np.float32)[:, None, None, None] * self.at(window)
+        return values * np.exp(-field) if self.kind == "gain" else values - field
 
 
 @dataclass

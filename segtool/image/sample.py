@@ -12,7 +12,8 @@ from segtool.image.tiles import Window
 
 VALUES = 2**23  # in a sample, however many bands there are
 MOST_FRAMES = 10
-TILE, CUBE, SLICE = (1, 64, 64), (20, 20, 20), (1, 256, 256)  # of a lattice
+TILE, CUBE = (1, 64, 64), (20, 20, 20)  # of a lattice
+GOLDEN = 0.6180339887  # steps of this share of a range cover it evenly, and fall in with no row length
 
 
 def mosaic(parts: Sequence[np.ndarray]) -> np.ndarray:
@@ -80,12 +81,9 @@ def _lattice_windows(scene: Scene, pixels: float, tile: tuple[int, ...]) -> list
     return [Window(frame, tuple(at.tolist()), tuple((at + side).tolist())) for frame in frames for at in corners]
 
 
-def lattice(scene: Scene, pixels: int, slices: bool = False) -> Sample:
-    """Everything, or tiles at even steps, the same in each of a few frames. Nothing else of the scene is read.
-
-    A volume gives cubes or, to cover it more evenly, `slices`.
-    """
-    tile = TILE if scene.extent[0] == 1 else SLICE if slices else CUBE
+def lattice(scene: Scene, pixels: int) -> Sample:
+    """Everything, or tiles at even steps, the same in each of a few frames. Nothing else of the scene is read."""
+    tile = TILE if scene.extent[0] == 1 else CUBE
     pixels = min(pixels * (4 if scene.extent[0] * scene.frames > 1 else 1), VALUES // 4 // scene.bands)
     if scene.pixels <= pixels:
         return everything([scene])

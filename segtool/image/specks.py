@@ -8,7 +8,6 @@ import numpy as np
 
 from segtool.image.neighbours import places_of
 
-LARGEST = 64  # pixels; a larger piece is part of the picture, however wild its values
 REACH = 8  # from the middle of the largest round speck to beyond its rim
 # Steps along (z, y, x) within a slice, shortest first.
 STEPS = np.array(sorted(product([0], *2 * [range(-REACH, REACH + 1)]), key=lambda step: math.hypot(*step)))
@@ -18,24 +17,24 @@ STEPS = np.array(sorted(product([0], *2 * [range(-REACH, REACH + 1)]), key=lambd
 class Specks:
     low: np.ndarray  # (bands,): the sound values lie between these
     high: np.ndarray
+    largest: int = 64  # pixels; a larger piece is part of the picture, however wild its values
 
-    def wild(self, values: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Where (bands, z, y, x) values are out of range: in small pieces, and in large ones."""
+    def wild(self, values: np.ndarray, valid: np.ndarray) -> np.ndarray:
+        """Where (bands, z, y, x) values are out of range, in small pieces."""
         low, high = (
             end.astype(np.result_type(values, np.float32))[:, None, None, None] for end in (self.low, self.high)
         )
         outside = ((values < low) | (values > high)).any(axis=0) & valid
         if not outside.any():
-            return outside, outside
+            return outside
         from segtool.image.pieces import pieces
 
         piece = pieces(outside, outside)
-        small = outside & (np.bincount(piece.ravel()) <= LARGEST)[piece]
-        return small, outside & ~small
+        return outside & (np.bincount(piece.ravel()) <= self.largest)[piece]
 
     def covered(self, values: np.ndarray, valid: np.ndarray) -> np.ndarray:
         """Each speck, with its rim, takes the values of the nearest sound pixels, and so the class around it."""
-        hidden = self.wild(values, valid)[0]
+        hidden = self.wild(values, valid)
         if not hidden.any():
             return values
         last = np.array(valid.shape)[:, None] - 1

@@ -12,6 +12,7 @@ from msgspec import Meta, Struct, structs
 from segtool.features.bands import Bands
 from segtool.features.extract import Features
 from segtool.features.feature import Feature, feature_named
+from segtool.features.kinds.asinh import Asinh
 from segtool.features.kinds.contrast import Contrast
 from segtool.features.kinds.density import Density
 from segtool.features.kinds.pretrained import Pretrained
@@ -93,6 +94,16 @@ class PlainFeature(Record, tag="plain"):
     made = Feature
 
 
+class AsinhRecord(Record, tag="asinh"):
+    made = Asinh
+    arrays: ClassVar = dict.fromkeys(("black", "knee"), ("f4", 1))
+    black: Array
+    knee: Array
+
+    def check(self) -> None:
+        require(self.black.shape == self.knee.shape and (self.knee > 0).all(), "a band's knee is not above 0")
+
+
 class ContrastRecord(Record, tag="contrast"):
     made = Contrast
     knee: Moderate
@@ -137,7 +148,10 @@ class FeaturesRecord(Record):
     made = Features
     arrays: ClassVar = {"projection": ("f4", 2)}
     bands: BandsRecord
-    parts: dict[str, PlainFeature | ContrastRecord | DensityRecord | SpectralRecord | TextureRecord | PretrainedRecord]
+    parts: dict[
+        str,
+        PlainFeature | AsinhRecord | ContrastRecord | DensityRecord | SpectralRecord | TextureRecord | PretrainedRecord,
+    ]
     usual_edge: Moderate
     reduction: Literal[1, 2]
     projection: Array

@@ -19,7 +19,7 @@ from segtool.io.model_schema import ModelRecord, from_record, require, to_record
 from segtool.io.stamp import Stamp
 from segtool.models.model import Model
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "model.json"
 MAX_BYTES = 2**31
 

@@ -1,6 +1,6 @@
 """dp-mrf: a Dirichlet process with a Potts prior on one image."""
 
-from segtool.fitting.sites.inference import is_flat, label_from, observe, one_class, sample_partitions, site_graph
+from segtool.fitting.mrf.inference import is_flat, label_from, observe, one_class, sample_partitions, site_graph
 from segtool.image.scene import Scene
 from segtool.methods.result import Segmentation
 from segtool.methods.sampled import segmentations
@@ -15,4 +15,4 @@ def segment(scene: Scene, settings: Settings, workers: Workers) -> Segmentation:
     else:
         sites = site_graph(seen, None, settings, workers)
         fit = label_from(sample_partitions(sites, settings, workers), sites, seen, settings)
-    return segmentations([scene], seen.flaws, fit)[0]
+    return segmentations([scene], seen.artefacts, fit)[0]

@@ -5,8 +5,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from segtool.fitting.applying import with_saved_model
-from segtool.fitting.pretrained import with_network
-from segtool.fitting.sites.inference import (
+from segtool.fitting.mrf.inference import (
     is_flat,
     label_from,
     observe,
@@ -15,6 +14,7 @@ from segtool.fitting.sites.inference import (
     site_graph,
     with_fixed_classes,
 )
+from segtool.fitting.pretrained import with_network
 from segtool.image.scene import Scene
 from segtool.methods.result import Segmentation
 from segtool.methods.sampled import segmentations
@@ -38,15 +38,15 @@ def _fit(scenes: Sequence[Scene], groups: Sequence[int], settings: Settings, wor
     else:
         sites = site_graph(seen, groups, settings, workers)
         fit = label_from(sample_partitions(sites, settings, workers), sites, seen, settings)
-    return segmentations(scenes, seen.flaws, fit)
+    return segmentations(scenes, seen.artefacts, fit)
 
 
 def _apply(scene: Scene, model: Model, settings: Settings) -> Segmentation:
     model.check(scene.bands)
-    fit, flaws = with_saved_model(scene, model, None, settings)
+    fit, artefacts = with_saved_model(scene, model, None, settings)
     scene.release()
     details = fit.reported().details | {"sites": "pixels", "stopped": "the classes are fixed"}
-    return segmentations([scene], [flaws], with_fixed_classes([scene], model, settings, details))[0]
+    return segmentations([scene], [artefacts], with_fixed_classes([scene], model, settings, details))[0]
 
 
 def segment(

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from segtool.fitting.fit import Fit
-from segtool.fitting.from_labels import labelled_classes, learn_from_labels
-from segtool.fitting.unsupervised import explain_scenes, first_flaws
+from segtool.fitting.supervised.from_labels import labelled_classes, learn_from_labels
+from segtool.fitting.unsupervised import find_artefacts, fit_unsupervised
 from segtool.image.marks import Marks
 from segtool.image.scene import Scene
 from segtool.runtime.workers import Workers
@@ -18,4 +18,4 @@ def train(
     if marks:
         classes = labelled_classes(marks, settings, ask)
         return learn_from_labels(scenes, marks, classes, settings, workers)[0].reported()
-    return explain_scenes(first_flaws(scenes), settings, workers).fit.reported()
+    return fit_unsupervised(find_artefacts(scenes, workers), settings, workers).fit.reported()

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from segtool.fitting import applying
+from segtool.fitting.artefacts import Artefacts
 from segtool.fitting.fit import Fit
-from segtool.fitting.flaws import Flaws
 from segtool.fitting.labeller import WaveletLabeller
 from segtool.image.marks import Marks, match_classes
 from segtool.image.scene import Scene
@@ -21,7 +21,7 @@ from segtool.wavelet.choice import solver_for
 
 def _fit(
     scene: Scene, settings: Settings, workers: Workers, marks: Marks | None, model: Model | None, atlas: Atlas | None
-) -> tuple[Fit, Flaws]:
+) -> tuple[Fit, Artefacts]:
     """The modes that fit classes load their code here, to spare the others' start-up."""
     if fixed := model or (known_model(settings.classes) if settings.fixed_classes else None):
         fixed.check(scene.bands)
@@ -33,14 +33,14 @@ def _fit(
             match_classes(marks, fixed.classes, settings.unlabelled)
         return (applying.with_saved_model if model else applying.with_listed_classes)(scene, fixed, marks, settings)
     if not marks:
-        from segtool.fitting.unsupervised import explain_scenes
+        from segtool.fitting.unsupervised import fit_unsupervised
 
-        fit, (flaws,), _ = explain_scenes([Flaws.of(scene)], settings, workers, atlas)
-        return fit, flaws
-    from segtool.fitting.from_labels import labelled_classes, learn_from_labels
+        fit, (artefacts,), _ = fit_unsupervised([Artefacts.of(scene)], settings, workers, atlas)
+        return fit, artefacts
+    from segtool.fitting.supervised.from_labels import labelled_classes, learn_from_labels
 
-    fit, (flaws,) = learn_from_labels([scene], [marks], labelled_classes([marks], settings), settings, workers)
-    return fit, flaws
+    fit, (artefacts,) = learn_from_labels([scene], [marks], labelled_classes([marks], settings), settings, workers)
+    return fit, artefacts
 
 
 def _from_scores(scene: Scene, scores: Scores, marks: Marks | None, settings: Settings) -> Segmentation:
@@ -50,27 +50,29 @@ def _from_scores(scene: Scene, scores: Scores, marks: Marks | None, settings: Se
     return Segmentation(scene, scores.classes, labeller, {"mode": "supervised", "notes": scores.notes})
 
 
-def _from_fit(fit: Fit, flaws: Flaws, marks: Marks | None, settings: Settings) -> Segmentation:
-    (model, details, *_), scene = fit.reported(), flaws.scene
+def _from_fit(fit: Fit, artefacts: Artefacts, marks: Marks | None, settings: Settings) -> Segmentation:
+    (model, details, *_), scene = fit.reported(), artefacts.scene
     solver = solver_for(settings, scene.spacing, model.levels, model.reduction)
-    labeller = WaveletLabeller(model, solver, model.temper, {}, marks, model.calibration, correction=flaws.correction)
+    labeller = WaveletLabeller(
+        model, solver, model.temper, {}, marks, model.calibration, correction=artefacts.correction
+    )
     return Segmentation(
-        scene, model.classes, labeller, flaws.reported(details), model, isinstance(settings.classes, tuple)
+        scene, model.classes, labeller, artefacts.reported(details), model, isinstance(settings.classes, tuple)
     )
 
 
 def _connected(
     scene: Scene, marks: Marks, given: Segmentation | None, settings: Settings, workers: Workers
 ) -> Segmentation:
-    from segtool.fitting.connected import LEVELS, connect
-    from segtool.fitting.from_labels import labelled_classes
-    from segtool.fitting.survey import survey
+    from segtool.fitting.sample import standard_sample
+    from segtool.fitting.supervised.connected import LEVELS, connect
+    from segtool.fitting.supervised.from_labels import labelled_classes
 
-    found = survey([scene], settings, workers)
+    data = standard_sample([scene], settings, workers)
     if given and isinstance(given.labeller, WaveletLabeller):
-        return replace(given, labeller=connect(scene, marks, given.classes, found, given.labeller, settings.seed))
+        return replace(given, labeller=connect(scene, marks, given.classes, data, given.labeller, settings.seed))
     classes = labelled_classes([marks], settings)
-    labeller = connect(scene, marks, classes, found, None, settings.seed)
+    labeller = connect(scene, marks, classes, data, None, settings.seed)
     labeller.solver = solver_for(settings, scene.spacing, LEVELS)
     assert labeller.model
     fit = Fit(labeller.model, {"mode": "semi-supervised", "class_model": "mixture"}).reported()

@@ -26,12 +26,12 @@ def _nearest(points: np.ndarray, centres: np.ndarray, labels: np.ndarray, best: 
 
 
 @kernel
-def _recentre(points: np.ndarray, labels: np.ndarray, centres: np.ndarray) -> None:
+def _recentre(points: np.ndarray, weights: np.ndarray, labels: np.ndarray, centres: np.ndarray) -> None:
     counts, sums = np.zeros(len(centres)), np.zeros(centres.shape)
     for i in range(len(labels)):
-        counts[labels[i]] += 1
+        counts[labels[i]] += weights[i]
         for d in range(len(points)):
-            sums[labels[i], d] += points[d, i]
+            sums[labels[i], d] += weights[i] * points[d, i]
     for k in range(len(centres)):
         for d in range(len(points) if counts[k] else 0):
             centres[k, d] = sums[k, d] / counts[k]
@@ -44,27 +44,32 @@ def nearest(points: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.nda
     return labels, best
 
 
+def lloyd(points: np.ndarray, weights: np.ndarray, labels: np.ndarray, count: int, rounds: int) -> np.ndarray:
+    """(K, D) centres of weighted points: those of `labels`, and then of the nearest points, until they stay."""
+    points, labels = floats(points), labels.astype(np.int32)
+    centres = np.repeat(points[None, :, 0], count, axis=0)
+    _recentre(points, weights, labels, centres)
+    for _ in range(rounds - 1):
+        before, labels = labels, nearest(points, centres)[0]
+        if np.array_equal(before, labels):
+            break
+        _recentre(points, weights, labels, centres)
+    return centres
+
+
 def thin(points: np.ndarray, limit: int, rng: np.random.Generator) -> np.ndarray:
     """At most `limit` of the (D, N) points."""
     count = points.shape[1]
     return points if count <= limit else points.take(np.sort(rng.choice(count, limit, replace=False)), axis=1)
 
 
-def kmeans(points: np.ndarray, count: int, rng: np.random.Generator, rounds: int = 10, starts: int = 1) -> np.ndarray:
+def kmeans(points: np.ndarray, count: int, rng: np.random.Generator, rounds: int = 10) -> np.ndarray:
     """Up to `count` centres, (K, D), seeded by k-means++; fewer if the points have fewer distinct values."""
     points = floats(points)
-    best, least = np.empty(0), np.inf
-    for _ in range(starts):
-        seeds = [points[:, rng.integers(points.shape[1])]]
-        distance = nearest(points, seeds[0][None])[1]
-        while len(seeds) < count and distance.max() > 1e-9:
-            running = np.cumsum(distance, dtype=float)
-            seeds.append(points[:, np.searchsorted(running, rng.random() * running[-1])])
-            distance = np.minimum(distance, nearest(points, seeds[-1][None])[1])
-        centres = np.array(seeds)
-        for _ in range(rounds):
-            labels, distance = nearest(points, centres)
-            _recentre(points, labels, centres)
-        if (spread := distance.sum(dtype=float)) < least:
-            best, least = centres, spread
-    return best
+    seeds = [points[:, rng.integers(points.shape[1])]]
+    distance = nearest(points, seeds[0][None])[1]
+    while len(seeds) < count and distance.max() > 1e-9:
+        running = np.cumsum(distance, dtype=float)
+        seeds.append(points[:, np.searchsorted(running, rng.random() * running[-1])])
+        distance = np.minimum(distance, nearest(points, seeds[-1][None])[1])
+    return lloyd(points, np.ones(points.shape[1]), nearest(points, np.array(seeds))[0], len(seeds), rounds)

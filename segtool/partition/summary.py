@@ -1,5 +1,6 @@
 """From samples of a partition to a map, its probabilities, and what the report says of the chains."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -64,11 +65,14 @@ def marginals(samples: Samples, counting: Counting) -> np.ndarray:
             return shares
 
 
-def _shares(counts: np.ndarray) -> dict[str, float]:
-    return {str(k): float(n / counts.size) for k, n in zip(*np.unique(counts, return_counts=True), strict=True)}
+def _shares(counts: Sequence[np.ndarray]) -> dict[str, float]:
+    """Each run counts alike."""
+    return {str(k): float(np.mean([np.mean(own == k) for own in counts])) for k in np.unique(np.hstack(counts))}
 
 
-def diagnostics(samples: Samples, schedule: Schedule) -> dict[str, Any]:
+def diagnostics(runs: Sequence[Samples], schedule: Schedule) -> dict[str, Any]:
+    """Of the first run. The counts are of them all."""
+    samples = runs[0]
     (chains, steps), burn_in, r_hat = samples.counted.shape, samples.burn_in, samples.r_hat
     converged, every = bool(r_hat < CONVERGED_R_HAT), -(-steps // TRACE_POINTS)
     cause = "as given" if not schedule.budget else "when the diagnostics passed" if converged else "at the budget"
@@ -78,8 +82,8 @@ def diagnostics(samples: Samples, schedule: Schedule) -> dict[str, Any]:
         "converged": converged,
         "stopped": f"after {steps - burn_in} kept sweeps, {cause}; {judged} {verdict}",
         "r_hat": float(min(r_hat, 1e6)),
-        "k_posterior": _shares(samples.counted[:, burn_in:]),
-        "k_occupied": _shares(samples.occupied[:, burn_in:]),
+        "k_posterior": _shares([run.counted[:, run.burn_in :] for run in runs]),
+        "k_occupied": _shares([run.occupied[:, run.burn_in :] for run in runs]),
         "traces": {
             "every": every,
             "burn_in": burn_in,

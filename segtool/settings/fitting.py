@@ -7,7 +7,19 @@ from segtool.settings.declare import Kind, Needs, group, is_word, kind_of, setti
 from segtool.settings.known_classes import CLASSES
 from segtool.settings.values import Source, path
 
-FEATURES = ("raw", "colour", "texture", "spectral", "contrast", "log", "density", "context", "detail", "pretrained")
+FEATURES = (
+    "raw",
+    "colour",
+    "texture",
+    "spectral",
+    "asinh",
+    "contrast",
+    "log",
+    "density",
+    "context",
+    "detail",
+    "pretrained",
+)
 CLASS_MODELS = Literal["gaussian", "mixture", "kde", "logistic", "forest"]
 
 

@@ -54,7 +54,7 @@ def test_a_file_that_cannot_stream_and_will_not_fit_is_refused(cli):
 
 
 def test_a_scene_too_large_for_superpixels_is_fitted_on_tiles(monkeypatch):
-    monkeypatch.setattr("segtool.fitting.sites.superpixels.LARGEST_PICTURE", 1000)
+    monkeypatch.setattr("segtool.fitting.mrf.superpixels.LARGEST_PICTURE", 1000)
     result = segtool.dp_mrf(np.tile(photo(), (2, 3, 1)))
     assert result.report["fitted_on"] == "a spread of tiles"
     assert len(result.classes) > 1

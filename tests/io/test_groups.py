@@ -22,7 +22,7 @@ FILES = [Path("photos/town/é 1.jpg"), Path("photos/park/b.jpg")]
     [
         "file,group\né 1.jpg,town\nb.jpg,park\n",
         "town/é 1.jpg;town\r\n\r\n;\r\npark\\B.JPG ; park \r\n",
-        'Survey of May\n\nCategory\tImage\n"town"\t"é 1"\npark\t./park/b.jpg\n',
+        'StandardSample of May\n\nCategory\tImage\n"town"\t"é 1"\npark\t./park/b.jpg\n',
         "sep=,\nid,file,notes,Group\n1,é 1.jpg,wet,town\n2,b.jpg,,park\n3,absent.jpg,,sea\n",
     ],
 )

@@ -57,7 +57,7 @@ def with_children(make):
 @pytest.mark.parametrize(
     ("change", "expected"),
     [
-        (lambda manifest, _: manifest.update(format=3), "newer segtool"),
+        (lambda manifest, _: manifest.update(format=4), "newer segtool"),
         (lambda manifest, _: manifest["model"]["classes"].pop(), "damaged"),
         (with_children(lambda child: child + np.uint32(10**6)), "damaged"),
         (with_children(lambda child: child * np.uint32(0)), "damaged"),

@@ -1,0 +1,98 @@
+"""The polynomials of a bias field, and the pixels that it is fitted on."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from segtool.fitting.mixture.noise import denoised, noise_variances
+from segtool.image.correction import legendre
+from segtool.image.sample import GOLDEN, Sample
+from segtool.image.scene import Scene
+from segtool.wavelet.fast import closeness
+
+DEGREES = {2: 5, 3: 3}  # of the polynomial, in so many dimensions of space
+TIME_DEGREE = 4
+TIME_WEIGHT = 0.25  # of a degree in time against one in space: a picture seldom fades by itself
+SHORTEST = 8  # pixels along an axis for each degree
+POINTS, FEW = 24_000, 4000  # for the field that is kept, and for its rivals
+LAG = 12  # between the pixels of a pair
+
+
+class Basis(NamedTuple):
+    grid: tuple[int, ...]
+    powers: np.ndarray  # (terms, 4): each one's degree along t, z, y and x
+
+    @classmethod
+    def of(cls, grid: tuple[int, ...]) -> Basis:
+        most = DEGREES[2 + (grid[1] > 1)]
+        lengths = [min(most, max(n // SHORTEST, n > 1)) + 1 for n in grid[1:]]
+        space = [(0, *own) for own in np.ndindex(*lengths) if 0 < sum(own) <= most]
+        time = [(degree, 0, 0, 0) for degree in range(1, min(TIME_DEGREE, grid[0] - 1) + 1)]
+        return cls(grid, np.array(space + time, int).reshape(-1, 4))
+
+    @property
+    def roughness(self) -> np.ndarray:
+        return (self.powers @ [TIME_WEIGHT, 1, 1, 1]) ** 2
+
+    def at(self, places: np.ndarray) -> np.ndarray:
+        """(N, terms) for (4, N) places."""
+        design = np.ones((places.shape[1], len(self.powers)), np.float32)
+        for along, length, powers in zip(places, self.grid, self.powers.T, strict=True):
+            if powers.any():
+                held, back = np.unique(along, return_inverse=True)
+                design *= legendre(held, length, powers.max() + 1)[:, powers].astype(np.float32)[back]
+        return design
+
+    def tensor(self, coefficients: np.ndarray, constant: float) -> np.ndarray:
+        tensor = np.zeros(self.powers.max(axis=0) + 1)
+        tensor[*self.powers.T], tensor[0, 0, 0, 0] = coefficients, constant
+        return tensor
+
+
+class Brightness(NamedTuple):
+    """The denoised mean of a sample's bands at N of its pixels, in units of its deviation."""
+
+    values: np.ndarray
+    bands: np.ndarray  # (bands, N), as they are
+    design: np.ndarray  # (N, terms), less its `centre`, so that a field leaves the overall level alone
+    centre: np.ndarray
+    pairs: np.ndarray  # (2, M) values of pixels some way apart
+    pair_design: np.ndarray  # (M, terms): the second's less the first's
+    basis: Basis
+    unit: float
+    noise: float  # the variance that denoising took out
+    pixels: int
+
+    def thinned(self) -> Brightness:
+        """The pixels are in an order of which any beginning is evenly spread."""
+        return self._replace(values=self.values[:FEW], design=self.design[:FEW])
+
+    @classmethod
+    def of(cls, sample: Sample, scene: Scene) -> Brightness:
+        """`sample` is a lattice: the same tiles in each of some frames."""
+        basis, first = Basis.of(scene.grid), sample.windows[0]
+        shape = (len({window.frame for window in sample.windows}), -1, *first.shape)
+        valid = np.reshape([patch.valid for patch in sample.patches], shape)
+        bands = np.stack([patch.values for patch in sample.patches], axis=1).reshape(-1, *valid.shape)
+        mean = np.where(valid, bands, 0).mean(axis=0, dtype=float)
+        level, unit = mean[valid].mean(), float(mean[valid].std()) or 1.0
+        planes, near = ((mean - level) / unit * valid)[None].astype(np.float32), closeness(first.shape, scene.spacing)
+        noise = noise_variances(planes, valid, near)
+        smooth = denoised(planes, valid, near, noise)[0].astype(float) + level / unit
+        corners = np.reshape([(window.frame, *window.start) for window in sample.windows], (*valid.shape[:2], 4))
+
+        def design_at(at: np.ndarray) -> np.ndarray:
+            return basis.at(corners[at[0], at[1]].T + np.vstack([0 * at[0], at[2:]]))
+
+        held = np.flatnonzero(valid)
+        chosen = held[(np.arange(min(POINTS, 2 * len(held))) * GOLDEN % 1 * len(held)).astype(int)]
+        at = np.array(np.unravel_index(chosen, valid.shape))
+        design, steps = design_at(at), np.diag([len(valid) > 1, 0, *np.minimum(LAG, np.array(first.shape) // 2)])
+        steps = steps[steps.any(axis=1)] if steps.any() else steps
+        some = at[:, :FEW]
+        ahead = np.minimum(some + steps[np.arange(some.shape[1]) % len(steps)].T, np.array(valid.shape)[:, None] - 1)
+        paired = valid[*ahead] & (ahead != some).any(axis=0)
+        pairs = np.array([smooth[*some], smooth[*ahead]])[:, paired]
+        centre = design.mean(axis=0)
+        apart = design_at(ahead[:, paired]) - design[:FEW][paired]
+        return cls(smooth[*at], bands[:, *at], design - centre, centre, pairs, apart, basis, unit, noise[0], len(held))
