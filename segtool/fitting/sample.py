@@ -15,7 +15,8 @@ from segtool.runtime.workers import Workers
 from segtool.settings import Settings
 
 PIXELS = 2**19
-VOXELS, VOLUME_TILE = 2**17, (16, 24, 24)  # a voxel costs the solver several times what a pixel does
+VOXELS, VOLUME_TILE = 2**18, (8, 16, 16)  # a voxel costs the solver several times what a pixel does
+RARE = 8  # one tile in so many is chosen for what the others lack; more would skew the classes
 SURVEY_CELLS = 2**20
 MOST_SURVEYED = 2**31  # pixels; of a larger scene, blocks are skipped
 EVIDENCE = 2**25  # pixels times classes, in a sample
@@ -32,7 +33,7 @@ class StandardSample(NamedTuple):
 
 
 def standard_sample(scenes: Sequence[Scene], settings: Settings, workers: Workers) -> StandardSample:
-    side = 256 if "texture" in (settings.features or ()) else 128
+    side = 256 if "texture" in (settings.features or ()) else 128 if settings.features else 64  # tones need no room
     pixels = min(PIXELS, EVIDENCE // (settings.classes if isinstance(settings.classes, int) else 1))
     sample = spread(scenes, workers, pixels, side)
     if sample.empty:  # one flat class, which no pixel will take
@@ -45,7 +46,7 @@ def standard_sample(scenes: Sequence[Scene], settings: Settings, workers: Worker
 
 
 def spread(scenes: Sequence[Scene], workers: Workers, pixels: int = PIXELS, side: int = 128) -> Sample:
-    """Everything, if it is small. Otherwise tiles: half of them evenly spread, half for holding what the rest lack."""
+    """Everything, if it is small. Otherwise tiles: most evenly spread, and some for holding what the rest lack."""
     pixels, solid = min(pixels, VALUES // scenes[0].bands), scenes[0].extent[0] > 1
     if sum(scene.pixels for scene in scenes) <= pixels:
         return everything(scenes)
@@ -114,7 +115,7 @@ def _choose_tiles(
     novelty, taken = np.full(len(cells), np.inf, np.float32), 0
     while (taken < pixels or len(chosen) < 2) and novelty.max() >= 0:
         left = np.flatnonzero(novelty >= 0)
-        at = int(novelty.argmax() if len(chosen) % 2 else left[int((len(chosen) / 2 + 1) * GOLDEN % 1 * len(left))])
+        at = int(novelty.argmax() if len(chosen) % RARE == 1 else left[int((len(chosen) + 1) * GOLDEN % 1 * len(left))])
         i, frame, *start = map(int, cells[at])
         stop = tuple(min(a + n, end) for a, n, end in zip(start, tile, scenes[i].extent, strict=True))
         chosen.append((i, Window(frame, tuple(start), stop)))

@@ -15,9 +15,9 @@ from segtool.fitting.features import automatic, fit_features, separate_textures
 from segtool.fitting.fit import Fit
 from segtool.fitting.mixture.count import class_objectives, one_class_objective
 from segtool.fitting.mixture.em import fit_mixture, maximise, within
-from segtool.fitting.mixture.objective import best_count, plausibility
+from segtool.fitting.mixture.objective import RIVAL, best_count, plausibility
 from segtool.fitting.mixture.spatial import Grid, Labelling
-from segtool.fitting.mixture.start import MOST_CLASSES, Histogram, partitions
+from segtool.fitting.mixture.start import MOST_CLASSES, Histogram, first_labels
 from segtool.fitting.sample import StandardSample, standard_sample
 from segtool.fitting.smoothness import held_out_smoothing, smoothed_as
 from segtool.image.classes import Class, dark_to_bright, remember
@@ -30,7 +30,6 @@ from segtool.models.model import Model, log_likelihoods
 from segtool.runtime.workers import Workers
 from segtool.settings import Settings
 
-RIVAL = 0.2  # the plausibility of another count that earns a note
 NEEDLESS = 0.4  # what a class adds to the objective when it only splits noise; on a continuum of tones it adds less
 
 
@@ -95,8 +94,8 @@ def find_classes(
         pixelwise = data if grid.windowed else grid
         objectives[0] = one_class_objective(pixelwise.planes, pixelwise.valid)
         histogram, best = Histogram.of(smooth, grid.valid), best_count(objectives, least_gain)
-        *_, start = partitions(histogram, wanted if wanted and best > 1 else best)
-        grid.mixture, rival = fit_mixture(*histogram, start.labels), start.rival
+        start, rival = first_labels(histogram, wanted if wanted and best > 1 else best)
+        grid.mixture = fit_mixture(*histogram, start)
         labels = grid.masked(log_likelihoods(grid.mixture, smooth).argmax(axis=0), count := len(grid.mixture.means))
     grid.smoothing = held_out_smoothing(grid, grid.gaussians(grid.moments(labels, count)))
     found = grid.refine(labels, count)

@@ -9,7 +9,7 @@ from segtool.features.bands import Bands, spaced, valid_only
 from segtool.features.feature import Feature, View
 
 TAIL = 0.005  # of the pixels, beyond black and beyond white
-KNEE = 0.25  # of the way from black to white, where the compression starts
+KNEE = 0.3  # of the way from black to white, where the compression starts
 NOISY = 0.12  # a step between neighbours, as a share of that way, that moves the knee past white: noise adds
 SKEWED = 0.5  # below this skew the knee recedes, and without any the feature is linear
 

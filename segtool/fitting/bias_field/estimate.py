@@ -14,11 +14,11 @@ from segtool.image.correction import LightField
 type Kind = Literal["gain", "offset"]
 
 # What a field adds to the objective.
-STIFFNESS = 0.025  # times its roughness over the picture's variance
-CREDIT = 0.25  # of the fall in log T. At 1, a field would win by absorbing the picture
-PRICE = 0.03  # it is shrunk to nothing if it gains only this, and taken whole from twice this
-BY_CHANCE = 3.0  # times what its terms would explain of the noise alone
-FEW_CLASSES = 6  # among which rival fields are judged, unless the count is given
+STIFFNESS = 0.035  # times its roughness over the picture's variance
+CREDIT = 0.35  # of the fall in log T. At 1, a field would win by absorbing the picture
+PRICE = (0.035, 0.09)  # it is shrunk to nothing if it gains only the first, and taken whole from the second
+BY_CHANCE = 8.0  # times what its terms would explain of the noise alone
+MORE_CLASSES = 6  # that a field may uncover
 ROUNDS, SETTLED = 12, 0.02  # a step of the field, in deviations of a class, below which it has settled
 TUKEY = 3.0
 DIMMEST = 100  # deviations above zero, beyond which a gain is an offset
@@ -34,9 +34,8 @@ class Candidate(NamedTuple):
 @dataclass
 class Estimator:
     seen: Brightness
-    classes: int | None
     kind: Kind
-    most: int = MOST_CLASSES
+    counts: range  # of classes, among which the objective chooses
 
     def evened(self, coefficients: np.ndarray) -> np.ndarray:
         field = (self.seen.design @ coefficients).astype(float)
@@ -47,11 +46,10 @@ class Estimator:
         return STIFFNESS * self.seen.basis.roughness * size / (even.var() + 1e-12)
 
     def judged(self, coefficients: np.ndarray) -> Candidate:
-        even, most = self.evened(coefficients), min(self.classes or self.most, MOST_CLASSES)
-        cuts, total = list(otsu(even, np.ones(len(even)), max(most, 2))), even.var() + 1e-12
+        even = self.evened(coefficients)
+        cuts, total = list(otsu(even, np.ones(len(even)), self.counts[-1])), even.var() + 1e-12
         chance = BY_CHANCE * self.seen.noise / self.seen.pixels * np.count_nonzero(coefficients)
-        counts = range(len(cuts) if self.classes else 2, len(cuts) + 1)
-        least, count = min((objective(cuts[k - 1].within + chance, total, k), k) for k in counts)
+        least, count = min((objective(cuts[k - 1].within + chance, total, k), k) for k in self.counts)
         least += CREDIT * np.log(total + self.seen.noise) + self._stiffness(even) @ coefficients**2
         return Candidate(least, cuts[count - 1].labels, self.kind, coefficients)
 
@@ -139,12 +137,16 @@ def estimate_field(
     kinds: list[Kind] = ["offset"] if asked == "offset" else ["gain"] if asked == "gain" else ["offset", "gain"]
     if asked == "auto" and not 0 < np.quantile(seen.values, 0.01) < DIMMEST:
         kinds.pop()
-    rivals = [Estimator(seen.thinned(), classes, kind, FEW_CLASSES) for kind in kinds]
+    given = min(max(classes or 0, 2), MOST_CLASSES)
+    even = Estimator(seen, kinds[0], range(given, (given if classes else MOST_CLASSES) + 1)).judged(none)
+    # A field gains nothing by standing in for a class.
+    counts = range(fewest := int(even.labels.max()) + 1, fewest + 1 + (0 if classes else MORE_CLASSES))
+    rivals = [Estimator(seen.thinned(), kind, counts) for kind in kinds]
     fits = (own.fitted(own.judged(start)) for own in rivals for start in (none, own.from_differences()))
     rough = min(fits, key=lambda each: each.objective)
-    estimator = Estimator(seen, classes, rough.kind)
-    even, best = estimator.judged(none), estimator.fitted(estimator.judged(rough.coefficients))
-    share = np.clip((even.objective - best.objective) / PRICE - 1, 0, 1) if asked == "auto" else 1
+    estimator = Estimator(seen, rough.kind, counts)
+    best = estimator.fitted(estimator.judged(rough.coefficients))
+    share = np.interp(even.objective - best.objective, PRICE, [0, 1]) if asked == "auto" else 1
     if not share:
         return None
     coefficients = share * best.coefficients

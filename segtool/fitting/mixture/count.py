@@ -29,7 +29,7 @@ def flatness(planes: np.ndarray, valid: np.ndarray) -> np.ndarray:
 def class_objectives(smooth: np.ndarray, valid: np.ndarray, noise: np.ndarray, most: int) -> np.ndarray:
     """Of denoised planes, for 1 to `most` classes."""
     histogram = Histogram.of(smooth, valid, flatness(smooth, valid))
-    variances = np.array([each.within for each in partitions(histogram, most)]) + REMAINS * noise.sum()
+    variances = np.array([best.within for best, *_ in partitions(histogram, most)]) + REMAINS * noise.sum()
     # Denoising leaves heavy noise with long tails, and two classes are charged no more for those than for a Gaussian.
     variances[1:2] = np.minimum(variances[1:2], (1 - 2 / np.pi) * variances[0])
     return np.array([objective(own, variances[0], k) for k, own in enumerate(variances, 1)])

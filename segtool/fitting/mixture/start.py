@@ -1,12 +1,13 @@
 """The start, with no random draw: for each number of classes, the partition of least variance within them."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from segtool.features.bands import principal_axes
-from segtool.fitting.mixture.objective import CLOSE
+from segtool.fitting.mixture.objective import RIVAL, plausibility
 from segtool.image.moments import Moments
 from segtool.models.kmeans import lloyd, nearest
 
@@ -14,8 +15,9 @@ CELLS = 64  # of a histogram, for each deviation of one plane
 VALUES = 2**17  # that go into one
 BINS = 192
 MOST_CLASSES = 24  # that are counted, or started from thresholds
-ROUNDS = 12
-ALIKE = 0.95  # of the pixels, on which two partitions agree if they are the same answer
+ROUNDS = 20
+CLEARLY = 0.95  # near ties are common; they go to the split, which a crop or a flip disturbs less
+ALIKE = 0.95  # of the pixels, on which two partitions agree if they are one answer
 
 
 class Histogram(NamedTuple):
@@ -39,7 +41,6 @@ class Histogram(NamedTuple):
 class Partition(NamedTuple):
     labels: np.ndarray
     within: float  # the variance, summed over the dimensions
-    rival: bool = False  # the other start ends at another partition that is nearly as good
 
 
 def otsu(values: np.ndarray, counts: np.ndarray, most: int) -> Iterator[Partition]:
@@ -78,21 +79,22 @@ def _split(histogram: Histogram, labels: np.ndarray, classes: int) -> np.ndarray
     return labels
 
 
-def _is_rival(counts: np.ndarray, best: Partition, other: Partition) -> bool:
-    if best is other or np.log((other.within + 1e-30) / (best.within + 1e-30)) > CLOSE:
-        return False
-    overlap = np.bincount(best.labels * MOST_CLASSES + other.labels, counts, MOST_CLASSES**2).reshape(MOST_CLASSES, -1)
-    return bool(min(overlap.max(axis=axis).sum() for axis in (0, 1)) < ALIKE * counts.sum())
-
-
-def partitions(histogram: Histogram, most: int) -> Iterator[Partition]:
-    """For 1 to `most` classes, k-means from the better of two starts: Otsu's cuts of the first principal component, and
-    a split of the partition before."""
+def partitions(histogram: Histogram, most: int) -> Iterator[list[Partition]]:
+    """For 1 to `most` classes, k-means from two starts, the chosen one first: Otsu's cuts of the first principal
+    component, and a split of the partition before."""
     points, counts = histogram
     cuts = otsu(principal_axes(points, counts)[0] @ points.astype(float), counts, min(most, MOST_CLASSES))
-    yield (best := _polished(histogram, next(cuts).labels, 1))
-    for classes in range(2, most + 1):
-        split = _polished(histogram, _split(histogram, best.labels, classes - 1), classes)
-        cut = _polished(histogram, own.labels, classes) if (own := next(cuts, None)) else split
-        best, other = sorted((cut, split), key=lambda each: each.within)
-        yield best._replace(rival=_is_rival(counts, best, other))
+    found: list[Partition] = []
+    for classes in range(1, most + 1):
+        starts = [cut.labels for cut in islice(cuts, 1)] + [_split(histogram, p.labels, classes - 1) for p in found[:1]]
+        found = [_polished(histogram, own, classes) for own in starts]
+        yield (found := found if found[0].within < CLEARLY * found[-1].within else found[::-1])
+
+
+def first_labels(histogram: Histogram, classes: int) -> tuple[np.ndarray, bool]:
+    """For the histogram's cells; and whether the other start ends at another partition that is nearly as good."""
+    *_, found = partitions(histogram, classes)
+    best, other = found[0], found[-1]
+    overlap = np.bincount(best.labels * classes + other.labels, histogram.counts, classes**2).reshape(classes, -1)
+    differs = min(overlap.max(axis=axis).sum() for axis in (0, 1)) < ALIKE * overlap.sum()
+    return best.labels, bool(differs and plausibility(np.log([best.within + 1e-30, other.within + 1e-30]))[1] > RIVAL)

@@ -9,12 +9,13 @@ from segtool.fitting.artefacts import Artefacts
 from segtool.fitting.fit import Fit
 from segtool.fitting.labeller import Labeller
 from segtool.fitting.look import NATURAL, classify
+from segtool.fitting.mixture.objective import RIVAL
 from segtool.fitting.mrf.fixed_classes import FixedClasses
 from segtool.fitting.mrf.pixels import PixelSites
 from segtool.fitting.mrf.protocol import Sites
 from segtool.fitting.mrf.superpixels import SuperpixelSites
 from segtool.fitting.sample import StandardSample, standard_sample
-from segtool.fitting.unsupervised import RIVAL, each_scene, find_artefacts, find_classes, fit_unsupervised
+from segtool.fitting.unsupervised import each_scene, find_artefacts, find_classes, fit_unsupervised
 from segtool.image.classes import dark_to_bright
 from segtool.image.scene import Scene
 from segtool.models.model import Model

@@ -2,8 +2,11 @@
 
 import numpy as np
 
+from segtool.features import filters
+from segtool.features.bands import valid_only
 from segtool.features.extract import Features
 from segtool.fitting.fit import Fit
+from segtool.fitting.mixture.count import one_class_objective
 from segtool.fitting.mixture.spatial import Grid
 from segtool.fitting.sample import StandardSample
 from segtool.fitting.smoothness import held_out_smoothing
@@ -12,10 +15,24 @@ from segtool.image.classes import Class
 from segtool.image.moments import Moments
 from segtool.models.gaussian import Gaussians
 from segtool.models.kmeans import nearest
+from segtool.models.model import Smoothing
 from segtool.settings import Settings
 
 ENOUGH = 20  # examples for each feature, from which a class's covariance is known
-FLAT = 0.25  # the most of the classes' spread that may be other than noise
+FLAT = 0.25  # the most of the classes' spread that may be other than white noise
+BLUR, COARSEST = 3.0, 80  # pixels, in width and in area
+GRAIN_POWER = 0.8  # 1 if a grain's pixels were all alike, and 1/2 if only boundaries counted
+
+
+def _residuals(grid: Grid, labels: np.ndarray, classes: int) -> np.ndarray:
+    means = grid.moments(labels, classes + 1).mean.T.astype(np.float32)
+    return grid.planes - means[:, labels]
+
+
+def _grain(residuals: np.ndarray, valid: np.ndarray) -> float:
+    """How many pixels share one draw of the noise, from the share of its variance that a blur leaves."""
+    blurred, sharp = (valid_only(own, valid).var() for own in (filters.masked_blur(residuals, valid, BLUR), residuals))
+    return float(max(4 * np.pi * BLUR**2 * blurred / max(sharp - blurred, 1e-12), 1))
 
 
 def grow_classes(
@@ -32,8 +49,6 @@ def grow_classes(
     """
     grid, count = Grid.of(data.sample, features, data.spacing), len(classes)
     pinned = grid.masked(grid.on_grid(pins), count)
-    if grid.structure(taught) > 2 * FLAT:
-        return None
     if taught.count.min() >= ENOUGH * len(grid.planes):
         first = Gaussians.from_moments(taught)
     else:  # a few noisy pixels say little of a class; the neighbourhoods around them say more
@@ -42,12 +57,19 @@ def grow_classes(
         labels = nearest(points, np.where(around.count[:, None] > 0, around.mean, taught.mean))[0]
         first = grid.gaussians(grid.moments(grid.masked(labels, count), count).joined(taught))
     grid.smoothing = held_out_smoothing(grid, first)
-    found = grid.refine(grid.label(first, pinned), count, pinned)
+    if grid.structure(grid.moments(labels := grid.label(first, pinned), count)) > FLAT:
+        # Labels vouch that what varies within a class is no class, so it may be noise of a coarse grain.
+        for _ in range(2):
+            if (grain := _grain(_residuals(grid, labels, count), grid.valid)) > COARSEST:
+                return None
+            grid.smoothing = Smoothing(grain**-GRAIN_POWER, 2 + (grain > 16))
+            labels = grid.label(first, pinned)
+    found = grid.refine(labels, count, pinned)
     # The examples stand in for a class that the sample missed.
     learned = grid.moments(found.labels, count)
     missed = (learned.count < taught.count).astype(float)
     joined = learned.joined(Moments(taught.count * missed, taught.mean, taught.scatter * missed[:, None, None]))
-    if grid.structure(joined) > FLAT:
+    if grid.structure(joined) > FLAT and one_class_objective(_residuals(grid, found.labels, count), grid.valid) > 1:
         return None
     fit = modelled(grid, found._replace(classes=grid.gaussians(joined)), features, classes, data, settings)
     given = pinned < count
