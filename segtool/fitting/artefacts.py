@@ -7,7 +7,7 @@ import numpy as np
 
 from segtool.fitting import normalisation
 from segtool.fitting.bias_field.basis import Brightness
-from segtool.fitting.bias_field.estimate import estimate_field
+from segtool.fitting.bias_field.estimate import PRICES, estimate_field
 from segtool.fitting.mixture.noise import is_speckled
 from segtool.fitting.mixture.outliers import Outliers, find_outliers
 from segtool.fitting.mixture.padding import Picture, padding_value
@@ -73,7 +73,7 @@ class Artefacts:
 
     def with_field(self, asked: str, classes: int | None = None, means: np.ndarray | None = None) -> Artefacts:
         """See `estimate_field`. Speckle is no noise that it could see past."""
-        if asked == "none" or self.sample.empty or (asked == "auto" and is_speckled(self.sample)):
+        if asked == "none" or self.sample.empty or (asked in PRICES and is_speckled(self.sample)):
             return self
         seen = Brightness.of(self.sample.corrected(Correction(specks=self.outliers.specks)), self.scene)
         if not (light := estimate_field(seen, asked, classes, means)):

@@ -42,9 +42,9 @@ def automatic(data: StandardSample, look: str | None) -> tuple[str, ...]:
         return ("contrast",)
     if is_speckled(data.sample):
         return ("log",)
-    if look == "regions":
-        return ("raw",)
-    return ("density" if _is_stained(data) else "asinh" if tone == "raw" else tone,)
+    if look != "regions" and _is_stained(data):
+        return ("density",)
+    return ("raw" if look == "regions" else "asinh" if tone == "raw" and not look else tone,)
 
 
 def separate_textures(grid: Grid, features: Features) -> np.ndarray:

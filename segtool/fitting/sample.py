@@ -32,10 +32,16 @@ class StandardSample(NamedTuple):
     network: str | None = None  # as the user gave it
 
 
-def standard_sample(scenes: Sequence[Scene], settings: Settings, workers: Workers) -> StandardSample:
-    side = 256 if "texture" in (settings.features or ()) else 128 if settings.features else 64  # tones need no room
-    pixels = min(PIXELS, EVIDENCE // (settings.classes if isinstance(settings.classes, int) else 1))
-    sample = spread(scenes, workers, pixels, side)
+def standard_sample(
+    scenes: Sequence[Scene], settings: Settings, workers: Workers, earlier: Sample | None = None
+) -> StandardSample:
+    """An `earlier` sample of the scenes, under another correction, spares choosing the windows again."""
+    if earlier:
+        sample = read_sample(scenes, list(zip(earlier.sources, earlier.windows, strict=True)), earlier.complete)
+    else:
+        side = 256 if "texture" in (settings.features or ()) else 128 if settings.features else 64  # tones need no room
+        pixels = min(PIXELS, EVIDENCE // (settings.classes if isinstance(settings.classes, int) else 1))
+        sample = spread(scenes, workers, pixels, side)
     if sample.empty:  # one flat class, which no pixel will take
         sample.patches = [p._replace(values=np.zeros(p.values.shape), valid=~p.valid) for p in sample.patches[:1]]
         del sample.windows[1:], sample.sources[1:]

@@ -18,7 +18,7 @@ USUAL = LADDER.index(Smoothing())
 HIDDEN = 0.15
 CLEARLY = 1.5  # standard errors by which a rung must beat the one nearer the usual
 MOST_PIXELS = 2**17
-WINDOWED = Smoothing(0.1, 4)  # neighbours share such features' noise, and so foretell one another whatever the truth
+WINDOWED = Smoothing(0.2, 4)  # neighbours share such features' noise, and so foretell one another whatever the truth
 
 
 def held_out_smoothing(grid: Grid, likelihood: ClassModel) -> Smoothing:

@@ -19,12 +19,16 @@ class Specks:
     high: np.ndarray
     largest: int = 64  # pixels; a larger piece is part of the picture, however wild its values
 
-    def wild(self, values: np.ndarray, valid: np.ndarray) -> np.ndarray:
-        """Where (bands, z, y, x) values are out of range, in small pieces."""
+    def outside(self, values: np.ndarray, valid: np.ndarray) -> np.ndarray:
+        """Where (bands, z, y, x) values are out of range."""
         low, high = (
             end.astype(np.result_type(values, np.float32))[:, None, None, None] for end in (self.low, self.high)
         )
-        outside = ((values < low) | (values > high)).any(axis=0) & valid
+        return ((values < low) | (values > high)).any(axis=0) & valid
+
+    def wild(self, values: np.ndarray, valid: np.ndarray) -> np.ndarray:
+        """Where they are so in small pieces."""
+        outside = self.outside(values, valid)
         if not outside.any():
             return outside
         from segtool.image.pieces import pieces

@@ -58,3 +58,8 @@ def from_format_1(old: dict[str, Any]) -> dict[str, Any]:
         "band_names": [],
         "stored_units": True,
     }
+
+
+def from_format_2(old: dict[str, Any]) -> dict[str, Any]:
+    """Its `auto` light found only what was plainly uneven."""
+    return old | {"light": "strong"} if old.get("light") == "auto" else old

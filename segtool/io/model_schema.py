@@ -274,7 +274,7 @@ class ModelRecord(Record):
     log_shares: Array
     calibration: CalibrationRecord
     edge_blur: Annotated[float, within(0, 16)]
-    light: Literal["auto", "none", "gain", "offset"]
+    light: Literal["auto", "strong", "none", "gain", "offset"]
     reference: ReferenceRecord | None
     discovered: bool
     band_names: tuple[str, ...]

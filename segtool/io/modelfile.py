@@ -14,7 +14,7 @@ from segtool import __version__
 from segtool.errors import SegtoolError
 from segtool.image.scene import Patch
 from segtool.io.atomic import drafts, json_text
-from segtool.io.model_migrations import from_format_1
+from segtool.io.model_migrations import from_format_1, from_format_2
 from segtool.io.model_schema import ModelRecord, from_record, require, to_record
 from segtool.io.stamp import Stamp
 from segtool.models.model import Model
@@ -69,7 +69,9 @@ def _load(path: Path, _version: int) -> Model:
             raise SegtoolError(f"{path}: made by a newer segtool, in format version {version}; upgrade to use it")
         stored = json.loads(text, object_hook=partial(_load_array, archive))["model"]
     try:
-        model = from_record(msgspec.convert(from_format_1(stored) if version == 1 else stored, ModelRecord))
+        for migrate in (from_format_1, from_format_2)[max(version, 1) - 1 :]:
+            stored = migrate(stored)
+        model = from_record(msgspec.convert(stored, ModelRecord))
         _check_parts_agree(model)
     except (msgspec.ValidationError, ValueError) as error:
         raise SegtoolError(f"{path}: damaged ({str(error)[:160]}); make it again with `segtool train`") from None

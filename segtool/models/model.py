@@ -43,7 +43,7 @@ class Model:
     edge_cue: EdgeCue = "none"
     log_shares: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))  # (K,), or empty for equal ones
     calibration: Calibration = field(default_factory=Calibration)
-    edge_blur: float = 0.0  # the width over which a step between classes is spread
+    edge_blur: float = 0.0  # the width over which a step between classes is spread; only format 2 has any
     light: str = "none"  # as the setting: the field to fit to each image that it meets
     reference: Reference | None = None
     discovered: bool = False  # its ids were found, not given, so they mean nothing to anyone's truth

@@ -6,7 +6,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from helpers import ROOT, SAMPLES, error, grey, halves, load, photo, save
+from helpers import ROOT, SAMPLES, blobs, error, grey, halves, load, noisy, photo, save
 
 import segtool
 
@@ -24,6 +24,15 @@ def test_version_1_models_still_give_their_labels(kind):
 def test_version_2_models_still_give_their_labels(kind):
     labels = segtool.wavelet_em(photo()[::2, ::2], model=FIXTURES / f"v2-{kind}.segmodel", smoothness=0).labels
     assert error(labels, load(FIXTURES / f"v2-{kind}.png")) < 0.002
+
+
+def test_a_version_2_model_still_takes_out_strong_light():
+    model, image = FIXTURES / "v2-gaussian.segmodel", photo()[::2, ::2]
+    levels = np.array([entry["mean"] for entry in segtool.wavelet_em(image, model=model).classes])
+    truth = blobs((160, 160), len(levels))
+    result = segtool.wavelet_em(noisy(levels[truth - 1], 2) * np.linspace(0.6, 1.4, 160)[:, None], model=model)
+    assert result.report["used"]["light"] == "gain"
+    assert error(result.labels, truth) < 0.01
 
 
 @pytest.mark.parametrize("class_model", ["gaussian", "mixture", "kde", "logistic", "forest"])

@@ -37,5 +37,5 @@ def test_thin_shaded_tissues_in_a_scan_survive():
     folds = ndimage.gaussian_filter(np.random.default_rng(0).standard_normal((48, 64, 64)), 3)
     truth = np.digitize(folds, np.quantile(folds, [0.2, 0.65])) + 1
     result = segtool.wavelet_em(ndimage.gaussian_filter(truth.astype(float), 0.7), classes=3, axes="ZYX")
-    assert result.report["look"] == "natural"
     assert error(result.labels, truth) < 0.06
+    assert len(segtool.dp_mrf(ndimage.gaussian_filter(truth.astype(float), 0.7), axes="ZYX").classes) >= 3

@@ -44,7 +44,7 @@ def test_moments_join_exactly_at_a_large_offset(cut):
 
 
 def test_kmeans():
-    ours = nearest(POINTS, kmeans(POINTS, 6, np.random.default_rng(0), rounds=30, starts=10))[1].sum()
+    ours = min(nearest(POINTS, kmeans(POINTS, 6, np.random.default_rng(seed), 30))[1].sum() for seed in range(10))
     assert ours == pytest.approx(KMeans(6, n_init=10, random_state=0).fit(POINTS.T).inertia_, rel=0.02)
 
 

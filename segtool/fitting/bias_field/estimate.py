@@ -16,11 +16,13 @@ type Kind = Literal["gain", "offset"]
 # What a field adds to the objective.
 STIFFNESS = 0.035  # times its roughness over the picture's variance
 CREDIT = 0.35  # of the fall in log T. At 1, a field would win by absorbing the picture
-PRICE = (0.035, 0.09)  # it is shrunk to nothing if it gains only the first, and taken whole from the second
+# It is shrunk to nothing if it gains only the first, and taken whole from the second. Classes in a model of format 2
+# were fitted with a photograph's shading left in, so only `strong` light is taken out for them.
+PRICES = {"auto": (0.035, 0.09), "strong": (0.6, 1.0)}
 BY_CHANCE = 8.0  # times what its terms would explain of the noise alone
 MORE_CLASSES = 6  # that a field may uncover
 ROUNDS, SETTLED = 12, 0.02  # a step of the field, in deviations of a class, below which it has settled
-TUKEY = 3.0
+TUKEY = 3.0  # deviations, beyond which a pair has no weight
 DIMMEST = 100  # deviations above zero, beyond which a gain is an offset
 
 
@@ -71,6 +73,7 @@ class Estimator:
         return coefficients
 
     def fitted(self, start: Candidate) -> Candidate:
+        """Each M-step also takes one Gauss-Newton step in the field."""
         coefficients, design = start.coefficients, self.seen.design
         responsibilities, flat = one_hot(start.labels), None
         for _ in range(ROUNDS):
@@ -78,10 +81,8 @@ class Estimator:
             points = (even[None] - (level := even.mean())).astype(np.float32)
             classes = maximise(points, responsibilities)
             flat = flat or flat_density(classes)
-            responsibilities, variance = (
-                expect(classes, points, flat),
-                np.exp(classes.log_weights) @ classes.covariances.ravel(),
-            )
+            responsibilities = expect(classes, points, flat)
+            variance = np.exp(classes.log_weights) @ classes.covariances.ravel()
             precisions = variance / classes.covariances.ravel()
             weights = precisions @ responsibilities
             expected = (precisions * classes.means.ravel()) @ responsibilities / (weights + 1e-20) + level
@@ -135,7 +136,7 @@ def estimate_field(
     if not 0 < 20 * len(none) < len(seen.values) or not np.ptp(seen.values):
         return None
     kinds: list[Kind] = ["offset"] if asked == "offset" else ["gain"] if asked == "gain" else ["offset", "gain"]
-    if asked == "auto" and not 0 < np.quantile(seen.values, 0.01) < DIMMEST:
+    if asked in PRICES and not 0 < np.quantile(seen.values, 0.01) < DIMMEST:
         kinds.pop()
     given = min(max(classes or 0, 2), MOST_CLASSES)
     even = Estimator(seen, kinds[0], range(given, (given if classes else MOST_CLASSES) + 1)).judged(none)
@@ -146,12 +147,12 @@ def estimate_field(
     rough = min(fits, key=lambda each: each.objective)
     estimator = Estimator(seen, rough.kind, counts)
     best = estimator.fitted(estimator.judged(rough.coefficients))
-    share = np.interp(even.objective - best.objective, PRICE, [0, 1]) if asked == "auto" else 1
+    share = np.interp(even.objective - best.objective, PRICES[asked], [0, 1]) if asked in PRICES else 1
     if not share:
         return None
     coefficients = share * best.coefficients
     level = 0.0 if means is None else _level(estimator, coefficients, means / seen.unit)
-    if level is None and asked == "auto":
+    if level is None and asked in PRICES:
         return None
     tensor = seen.basis.tensor(coefficients, (level or 0) - seen.centre @ coefficients)
     tensor *= 1 if best.kind == "gain" else seen.unit

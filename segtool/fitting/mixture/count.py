@@ -1,5 +1,7 @@
 """The objective for each number of classes."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from segtool.features import filters
@@ -7,6 +9,8 @@ from segtool.features.bands import principal_axes, spaced, valid_only
 from segtool.fitting.mixture.objective import objective
 from segtool.fitting.mixture.start import Histogram, partitions
 from segtool.image.neighbours import sides
+from segtool.image.sample import mosaic
+from segtool.image.tiles import Window
 
 STEEP = 0.06  # a slope, in deviations of the image for each pixel, at which a pixel counts half
 REMAINS = 0.002  # of the noise's variance, which outlasts denoising and is no class's to explain
@@ -44,10 +48,20 @@ def _jarque_bera(values: np.ndarray) -> float:
     return float((skew**2 / 6 + kurtosis**2 / 24).max())
 
 
-def one_class_objective(planes: np.ndarray, valid: np.ndarray) -> float:
-    """One class is a Gaussian random field, perhaps mottled. Its objective of 0 rises as the image's detail proves not
-    to be Gaussian, and as its variance outlasts a wide blur, which regions' does under any noise."""
+def _detrended(planes: np.ndarray, valid: np.ndarray, windows: Sequence[Window]) -> np.ndarray:
+    """Less a quadratic in space. The planes are a mosaic of `windows`."""
+    places = mosaic([np.mgrid[window.slices].astype(np.float32) for window in windows])
+    z, y, x = (places - places.mean(axis=(1, 2, 3), keepdims=True)) / (np.ptp(places, (1, 2, 3), keepdims=True) + 1)
+    terms = np.array([np.ones_like(z), z, y, x, y * y, x * x, y * x])
+    design, values = (spaced(valid_only(own, valid))[:, ::5].T.astype(float) for own in (terms, planes))
+    return planes - np.tensordot(np.linalg.lstsq(design, values)[0].T.astype(np.float32), terms, 1)
+
+
+def one_class_objective(planes: np.ndarray, valid: np.ndarray, windows: Sequence[Window]) -> float:
+    """One class is a Gaussian random field, perhaps mottled or vignetted. Its objective of 0 rises as the detail
+    proves not to be Gaussian, and as its variance outlasts a wide blur, which regions' does under any noise."""
     components = np.tensordot(principal_axes(valid_only(planes, valid))[:3], planes, 1)
+    components = _detrended(components, valid, windows)
     blurs = [filters.masked_blur(components, valid, sigma) for sigma in SCALES]
     pixels, statistic = min(int(np.count_nonzero(valid)), MOST_PIXELS), CHANCE
     at = np.flatnonzero(valid)[:: np.count_nonzero(valid) // MOST_PIXELS | 1]

@@ -12,7 +12,8 @@ from segtool.image.moments import Moments
 from segtool.models.class_model import softmax
 from segtool.models.gaussian import VARIANCE_FLOOR, Gaussians
 
-ROUNDS = 12
+ROUNDS = 12  # always, since a test for stopping would make the answer jump
+SETTLED = 0.005  # the share of the pixels that the last round may move
 POOLING = 0.75  # the pooled variance's part in each class's, on a logarithmic scale
 OUTLYING = 3.5  # deviations from a class, in one dimension, at which the flat density takes over
 LEAST_WEIGHT = 0.02  # of an outlier, so that a small and widely spread class keeps its place
@@ -42,13 +43,14 @@ def expect(classes: Gaussians, points: np.ndarray, flat: float) -> np.ndarray:
     return softmax(each) * np.maximum(sound, LEAST_WEIGHT)
 
 
-def fit_mixture(points: np.ndarray, counts: np.ndarray, labels: np.ndarray) -> Gaussians:
-    """From first `labels` of denoised (D, N) points, each of which stands for so many pixels."""
-    classes = maximise(points, one_hot(labels) * counts)
+def fit_mixture(points: np.ndarray, counts: np.ndarray, labels: np.ndarray) -> tuple[Gaussians, bool]:
+    """From first `labels` of denoised (D, N) points, each standing for so many pixels. Also whether it settled."""
+    classes = maximise(points, weights := one_hot(labels) * counts)
     flat = flat_density(classes)
     for _ in range(ROUNDS):
-        classes = maximise(points, expect(classes, points, flat) * counts)
-    return classes
+        before, weights = weights, expect(classes, points, flat) * counts
+        classes = maximise(points, weights)
+    return classes, bool(np.abs(weights - before).sum() / 2 <= SETTLED * counts.sum())
 
 
 def within(moments: Moments) -> float:

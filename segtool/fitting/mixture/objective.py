@@ -18,10 +18,14 @@ def objective(within: float, total: float, classes: int) -> float:
     return float(np.log(max(within, 0) / (total + 1e-30) + RESOLUTION) + CLASS_PRICE * np.log(classes))
 
 
-def best_count(objectives: np.ndarray, least_gain: float = np.inf) -> int:
-    """The count of least objective; then, past one class, as many more as each lower log W by `least_gain`."""
+def best_count(objectives: np.ndarray) -> int:
+    return int(objectives.argmin()) + 1
+
+
+def generous_count(objectives: np.ndarray, least_gain: float) -> int:
+    """The best count; and if that is above one, each further class that lowers log W by `least_gain`."""
     gains = -np.diff(objectives - CLASS_PRICE * np.log(np.arange(1, len(objectives) + 1)))
-    count = int(objectives.argmin()) + 1
+    count = best_count(objectives)
     while 1 < count < len(objectives) and gains[count - 1] > least_gain:
         count += 1
     return count

@@ -33,12 +33,15 @@ def find_outliers(sample: Sample, explained: np.ndarray | None = None, largest: 
     values = sample.values()
     low, high = np.quantile(spaced(values).astype(float), [BULK, 1 - BULK], axis=1)
     span = np.where(high > low, high - low, np.inf)
-    floor, ceiling = low - span, high + span
-    if (values.min(axis=1) >= floor).all() and (values.max(axis=1) <= ceiling).all():
+    bulk = Specks(low - span, high + span)
+    if (values.min(axis=1) >= bulk.low).all() and (values.max(axis=1) <= bulk.high).all():
         return Outliers()
-    known = [] if explained is None else list(explained.T)
-    low = np.min([low, *known, *(_highest_plateau(patch, -1) for patch in sample.patches)], axis=0)
-    high = np.max([high, *known, *(_highest_plateau(patch, 1) for patch in sample.patches)], axis=0)
-    specks = Specks(np.minimum(floor, low - (high - low) / 2), np.maximum(ceiling, high + (high - low) / 2), largest)
+    # What fills a square or a large piece is part of the picture, and so are small pieces like it.
+    sound = [np.column_stack([low, high]), *([] if explained is None else [explained])]
+    sound += [patch.values[:, bulk.outside(*patch) & ~bulk.wild(*patch)] for patch in sample.patches]
+    low = np.min([np.hstack(sound).min(axis=1), *(_highest_plateau(patch, -1) for patch in sample.patches)], axis=0)
+    high = np.max([np.hstack(sound).max(axis=1), *(_highest_plateau(patch, 1) for patch in sample.patches)], axis=0)
+    margin = (high - low) / 2
+    specks = Specks(np.minimum(bulk.low, low - margin), np.maximum(bulk.high, high + margin), largest)
     count = sum(np.count_nonzero(specks.wild(*patch)) for patch in sample.patches)
     return Outliers(specks, float(count / values.shape[1])) if count else Outliers()

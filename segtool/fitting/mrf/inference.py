@@ -9,13 +9,14 @@ from segtool.fitting.artefacts import Artefacts
 from segtool.fitting.fit import Fit
 from segtool.fitting.labeller import Labeller
 from segtool.fitting.look import NATURAL, classify
+from segtool.fitting.mixture.classes import find_classes
 from segtool.fitting.mixture.objective import RIVAL
 from segtool.fitting.mrf.fixed_classes import FixedClasses
 from segtool.fitting.mrf.pixels import PixelSites
 from segtool.fitting.mrf.protocol import Sites
 from segtool.fitting.mrf.superpixels import SuperpixelSites
 from segtool.fitting.sample import StandardSample, standard_sample
-from segtool.fitting.unsupervised import each_scene, find_artefacts, find_classes, fit_unsupervised
+from segtool.fitting.unsupervised import each_scene, find_artefacts, fit_unsupervised
 from segtool.image.classes import dark_to_bright
 from segtool.image.scene import Scene
 from segtool.models.model import Model
@@ -55,7 +56,7 @@ def _automatic_sites(scenes: Sequence[Scene], look: str, settings: Settings) -> 
 
 
 def observe(scenes: Sequence[Scene], settings: Settings, workers: Workers) -> Observation:
-    """On pixels, artefacts are taken out along with a pilot fit. A given prior is the whole model, and allows for none."""
+    """Pixels get a pilot fit. A given prior is the whole model, and allows for no artefacts."""
     artefacts = [] if settings.prior else find_artefacts(scenes, workers)
     data = standard_sample([each.corrected for each in artefacts] or scenes, settings, workers)
     look = settings.look or classify(data)
@@ -63,10 +64,12 @@ def observe(scenes: Sequence[Scene], settings: Settings, workers: Workers) -> Ob
         return Observation(scenes, data, look, find_classes(data, settings))
     pilot = None
     if (settings.sites or _automatic_sites(scenes, look, settings)) == "pixels":
-        pilot, artefacts, data = fit_unsupervised(artefacts, settings, workers, None, LEAST_GAIN / settings.detail)
+        pilot, artefacts, data = fit_unsupervised(
+            artefacts, settings, workers, None, LEAST_GAIN / settings.detail, data.sample
+        )
     elif light := settings.light:  # a photograph's shading is its own, unless the user says otherwise
         artefacts = each_scene(lambda each: each.with_field(light), artefacts, workers)
-        data = standard_sample([each.corrected for each in artefacts], settings, workers)
+        data = standard_sample([each.corrected for each in artefacts], settings, workers, data.sample)
     return Observation([each.corrected for each in artefacts], data, look, pilot, artefacts)
 
 
@@ -117,12 +120,12 @@ def label_from(runs: list[Samples], sites: Sites, seen: Observation, settings: S
         probabilities += 1e-6
         probabilities /= probabilities.sum(axis=1, keepdims=True)
     model, prior, schedule = sites.model(probabilities.argmax(axis=1), classes), sites.posterior.prior, sites.schedule
-    model.band_names = data.band_names
+    model.band_names, model.light = data.band_names, settings.light or model.light
     used = {"log_alpha": prior.log_alpha, "size_weight": prior.size_weight, "delta": list(schedule.moves.deltas)}
     if prior.seating != OWN_CLASS:
         used |= {"log_gamma": prior.log_gamma, "tables": "one" if prior.seating == ONE_TABLE else "many"}
     used |= sites.used | {"burn_in": samples.burn_in, "sweeps": samples.counted.shape[1] - samples.burn_in}
-    details = {
+    details: dict[str, Any] = {
         "mode": "sampled",
         "look": seen.look,
         "sites": sites.kind,

@@ -30,7 +30,7 @@ from segtool.models.kmeans import kmeans, nearest, thin
 from segtool.models.model import Model
 from segtool.partition import families, graph
 from segtool.partition.chain import Moves, Posterior
-from segtool.partition.kernels.state import Family
+from segtool.partition.kernels.state import OWN_CLASS, Family
 from segtool.partition.run import Counting
 from segtool.runtime.machine import OVERHEAD, memory_budget
 from segtool.runtime.workers import Workers
@@ -53,7 +53,7 @@ NARROWEST = 0.1  # of the variance within the pilot's classes
 STRAY_PIXELS = 10
 LOG_ALPHA, SIZE_WEIGHT = math.log(1e-6), 0.02
 # What a pixel's evidence weighs against the Potts prior is known only to about this factor.
-LEEWAY = 2.5
+LEEWAY = 4.0
 SCATTERED_CLASSES, SCATTERED_STEPS = 16, 48
 
 
@@ -178,7 +178,7 @@ class PixelSites:
             Posterior(sites, family, prior), self.pilot, self.temper * split.gain, settings
         )
 
-        self.preferred = best_count(fit.objectives)
+        self.preferred = max(best_count(fit.objectives), 2)
         self.estimated = not (settings.alpha or settings.gamma or settings.temper or settings.prior)
 
         sweeps = int(np.clip(SITE_SWEEPS // count, FEWEST_SWEEPS, MOST_SWEEPS))
@@ -189,12 +189,15 @@ class PixelSites:
         self.used |= {"temper": self.temper, "penalty": penalty}
 
     def rival(self, count: float) -> Posterior | None:
-        """A chain that gives up classes that the objective prefers may only be smoothing too much. This weighs the pixels more."""
+        """A chain that ends at one class, or below the objective's count, may be smoothing too much."""
         classes, sites = self.preferred, self.posterior.graph
         if not self.estimated or count >= classes:
             return None
         sites = sites._replace(statistics=sites.statistics * np.float32(LEEWAY))
-        return replace(self.posterior, graph=sites, most_classes=classes)
+        prior, misfit = self.posterior.prior, (LEEWAY - 1) * self.used["penalty"]["misfit"]
+        name = "log_alpha" if prior.seating == OWN_CLASS else "log_gamma"
+        prior = prior._replace(**{name: getattr(prior, name) - misfit})
+        return replace(self.posterior, graph=sites, prior=prior, most_classes=classes)
 
     def _piece(
         self, pilot: Model, settings: Settings, patch: Patch

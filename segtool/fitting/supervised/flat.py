@@ -6,11 +6,11 @@ from segtool.features import filters
 from segtool.features.bands import valid_only
 from segtool.features.extract import Features
 from segtool.fitting.fit import Fit
+from segtool.fitting.mixture.classes import modelled
 from segtool.fitting.mixture.count import one_class_objective
 from segtool.fitting.mixture.spatial import Grid
 from segtool.fitting.sample import StandardSample
 from segtool.fitting.smoothness import held_out_smoothing
-from segtool.fitting.unsupervised import modelled
 from segtool.image.classes import Class
 from segtool.image.moments import Moments
 from segtool.models.gaussian import Gaussians
@@ -29,8 +29,9 @@ def _residuals(grid: Grid, labels: np.ndarray, classes: int) -> np.ndarray:
     return grid.planes - means[:, labels]
 
 
-def _grain(residuals: np.ndarray, valid: np.ndarray) -> float:
+def _grain(grid: Grid, labels: np.ndarray, classes: int) -> float:
     """How many pixels share one draw of the noise, from the share of its variance that a blur leaves."""
+    residuals, valid = _residuals(grid, labels, classes), grid.valid
     blurred, sharp = (valid_only(own, valid).var() for own in (filters.masked_blur(residuals, valid, BLUR), residuals))
     return float(max(4 * np.pi * BLUR**2 * blurred / max(sharp - blurred, 1e-12), 1))
 
@@ -56,12 +57,14 @@ def grow_classes(
         around = Moments.of(points, pinned.ravel(), count)
         labels = nearest(points, np.where(around.count[:, None] > 0, around.mean, taught.mean))[0]
         first = grid.gaussians(grid.moments(grid.masked(labels, count), count).joined(taught))
+    labels = grid.label(first, pinned)
+    if _grain(grid, labels, count) > COARSEST and grid.structure(grid.moments(labels, count)) > FLAT:
+        return None
     grid.smoothing = held_out_smoothing(grid, first)
     if grid.structure(grid.moments(labels := grid.label(first, pinned), count)) > FLAT:
-        # Labels vouch that what varies within a class is no class, so it may be noise of a coarse grain.
+        # The labels vouch that what varies within a class is no class, so it is noise of a coarse grain.
         for _ in range(2):
-            if (grain := _grain(_residuals(grid, labels, count), grid.valid)) > COARSEST:
-                return None
+            grain = min(_grain(grid, labels, count), COARSEST)
             grid.smoothing = Smoothing(grain**-GRAIN_POWER, 2 + (grain > 16))
             labels = grid.label(first, pinned)
     found = grid.refine(labels, count, pinned)
@@ -69,7 +72,8 @@ def grow_classes(
     learned = grid.moments(found.labels, count)
     missed = (learned.count < taught.count).astype(float)
     joined = learned.joined(Moments(taught.count * missed, taught.mean, taught.scatter * missed[:, None, None]))
-    if grid.structure(joined) > FLAT and one_class_objective(_residuals(grid, found.labels, count), grid.valid) > 1:
+    residuals = _residuals(grid, found.labels, count)
+    if grid.structure(joined) > FLAT and one_class_objective(residuals, grid.valid, data.sample.windows) > 1:
         return None
     fit = modelled(grid, found._replace(classes=grid.gaussians(joined)), features, classes, data, settings)
     given = pinned < count

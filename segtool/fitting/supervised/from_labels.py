@@ -24,6 +24,7 @@ from segtool.fitting.supervised.validation import LADDER, USUAL, Validation
 from segtool.image.classes import Class, remember
 from segtool.image.marks import Marks, learn_classes
 from segtool.image.moments import Moments
+from segtool.image.sample import Sample
 from segtool.image.scene import Scene
 from segtool.models.calibration import Calibration
 from segtool.models.class_model import ClassModel
@@ -110,6 +111,7 @@ def _plain_is_better(plain: Validation, flexible: Validation, folds: Folds | Non
 
 def _flat_classes(
     reading: Preprocessing,
+    sample: Sample,
     marks: Sequence[Marks],
     features: Features,
     taught: Moments,
@@ -118,7 +120,7 @@ def _flat_classes(
     workers: Workers,
 ) -> tuple[Fit, float] | None:
     """Gaussians grown over the unlabelled pixels too, if they leave only noise. No classifier does better then."""
-    data = standard_sample([each.corrected for each in reading.artefacts], settings, workers)
+    data = standard_sample([each.corrected for each in reading.artefacts], settings, workers, sample)
     pins = [marks[i].read(window) for i, window in zip(data.sample.sources, data.sample.windows, strict=True)]
     return grow_classes(data, features, taught, pins, classes, settings)
 
@@ -162,7 +164,7 @@ def learn_from_labels(
         # Features that look around a pixel never leave mere noise.
         if not options[0]:
             taught = Moments.of(examples.points[learner.columns(options[0])], examples.labels, count)
-            grown = _flat_classes(reading, marks, features.only(options[0]), taught, classes, settings, workers)
+            grown = _flat_classes(reading, data.sample, marks, features.only(()), taught, classes, settings, workers)
             flat = grown[0] if grown and (better or near or grown[1] >= trial.validation.recall) else None
         trial = plain if better or flat else trial
 

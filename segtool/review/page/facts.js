@@ -2,7 +2,8 @@
 const TERMS = new Map(Object.entries({
   command: "Method", mode: "Classes were", look: "Image taken for", features: "Observed at each pixel", class_model: "Class model",
   sites: "Units labelled", fitted_on: "Fitted on", group: "Group", smoothness: "Smoothness", temper: "Tempering of the evidence",
-  grain: "Grain of the noise", normalise: "Intensity scale", scales: "Scales of the features", light: "Uneven light",
+  grain: "Grain of the noise", structure: "Share of a class's spread that is not noise",
+  normalise: "Intensity scale", scales: "Scales of the features", light: "Uneven light",
   light_range: "Range of the light", fill: "Gaps filled", outlier_share: "Pixels taken for outliers", beta: "Pull between neighbours (β)",
   alpha: "Readiness for new classes (α)", log_alpha: "Readiness for new classes (log α)", gamma: "Readiness for new shared classes (γ)",
   log_gamma: "Readiness for new shared classes (log γ)", delta: "Bond strength (δ)", size_weight: "Weight of class size",

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import blobs, error, known, noisy, sparse
+from helpers import blobs, error, known, noisy, photo, sparse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
@@ -131,11 +131,50 @@ def test_an_empty_field_stays_one_class(blur):
     assert "only 1 of the 2 classes" in " ".join(result.report["notes"])
 
 
-def test_a_blurred_step_does_not_get_the_class_between():
-    truth = np.select([X < -0.4, X < 0.3], [1, 3], 2)
-    labels = segtool.wavelet_em(noisy(ndimage.gaussian_filter(1.0 * truth, 2), 0.1)).labels
-    assert np.mean(labels[:, 63:72] == 2) < 0.03
-    assert error(labels, truth) < 0.01
+def test_a_blurred_step_is_not_counted_as_a_class():
+    truth = 1 + (X * X + Y * Y < 0.5)
+    assert error(segtool.wavelet_em(noisy(ndimage.gaussian_filter(1.0 * truth, 2), 0.05)).labels, truth) < 0.005
+
+
+@pytest.mark.parametrize("classes", [3, None])
+@pytest.mark.parametrize("radius", [3, 4, 5])
+def test_small_bright_discs_are_a_class(radius, classes):
+    y, x = np.indices(X.shape)
+    truth = np.where(np.hypot(y % 112 - 56, x % 56 - 28) <= radius, 3, 1 + (X > 0))
+    assert error(segtool.wavelet_em(noisy(np.array([0, 1, 2, 10])[truth], 0.1), classes=classes).labels, truth) < 1e-4
+
+
+@pytest.mark.parametrize(("classes", "expected"), [(2, 1), (3, 3)])
+def test_dust_takes_a_class_only_if_one_is_going_spare(classes, expected):
+    dust = ndimage.binary_dilation((np.indices(X.shape) % 40 == 20).all(axis=0)) & (X < 0)
+    labels = segtool.wavelet_em(noisy(np.where(dust, 30, X > 0), 0.1), classes=classes).labels
+    assert error(labels, np.where(dust, expected, 1 + (X > 0))) < 1e-4
+
+
+def test_hot_pixels_do_not_split_an_empty_well():
+    rng = np.random.default_rng(0)
+    well = np.where(rng.random(X.shape) < 4e-4, 3000, rng.poisson(100, X.shape))
+    assert (segtool.wavelet_em(well, classes=2).labels == 1).all()
+
+
+def test_pores_inside_a_padded_stack_are_part_of_it():
+    core, pores = X * X + Y * Y < 0.9, (np.hypot(X % 0.5 - 0.25, Y % 0.5 - 0.25) < 0.03) & (X * X + Y * Y < 0.6)
+    truth = np.array([np.where(pores, 1, 2 + (X > 0)) * core] * 6)
+    result = segtool.wavelet_em(np.where(truth > 1, noisy(truth, 0.05), 0), classes=3, axes="ZYX")
+    assert result.report["used"]["fill"] == [0]
+    np.testing.assert_array_equal(result.labels, truth)
+
+
+def test_normalising_leaves_the_light_to_be_found():
+    result = segtool.wavelet_em(LIGHTS["ramp"][1], classes=4, normalise="image")
+    assert result.report["used"]["light"] == "gain" and error(result.labels, TRUTH) < 0.01
+
+
+def test_a_photographs_light_is_removed_when_asked_for():
+    lit = photo() * np.linspace(0.4, 1.6, photo().shape[1])[:, None]
+    plain, evened = (segtool.dp_mrf(lit, light=light).report for light in ("auto", "gain"))
+    assert (plain["used"]["light"], evened["used"]["light"], evened["sites"]) == ("none", "gain", "superpixels")
+    assert evened["used"]["light_range"][1] / evened["used"]["light_range"][0] > 2
 
 
 def test_smoothing_follows_the_noise():
@@ -144,10 +183,12 @@ def test_smoothing_follows_the_noise():
     assert error(heavy.labels, TRUTH) < 0.15
 
 
-def test_the_grain_of_the_noise_is_measured():
+def test_smoothness_serves_noise_of_a_coarse_grain():
     noise = ndimage.gaussian_filter(np.random.default_rng(0).standard_normal(TRUTH.shape), 1)
-    result = segtool.wavelet_em(TRUTH + 0.5 * noise / noise.std(), classes=known())
-    assert result.report["used"]["grain"] == pytest.approx(4 * np.pi, rel=0.4)
+    usual, smooth = (
+        segtool.wavelet_em(TRUTH + 0.5 * noise / noise.std(), classes=known(), smoothness=s) for s in (1, 10)
+    )
+    assert error(smooth.labels, TRUTH) < 0.025 < error(usual.labels, TRUTH)
 
 
 @pytest.mark.slow
