@@ -82,9 +82,7 @@ def test_the_start_is_as_good_as_many_random_ones(seed):
 
 
 def test_a_tie_between_two_partitions_is_noticed():
-    levels = histogram_of(
-        np.random.default_rng(0).normal(np.arange(6).repeat(400), 0.02)[None]
-    )
+    levels = histogram_of(np.random.default_rng(0).normal(np.arange(6).repeat(400), 0.02)[None])
     assert first_labels(levels, 5)[1]
     assert not first_labels(levels, 6)[1]
 

@@ -15,7 +15,7 @@ from segtool.image.tiles import Window
 STEEP = 0.06  # a slope, in deviations of the image for each pixel, at which a pixel counts half
 REMAINS = 0.002  # of the noise's variance, which outlasts denoising and is no class's to explain
 SCALES = (1, 2, 4, 8)
-CHANCE = 40.0  # the Jarque-Bera statistic that a Gaussian random field stays below
+CHANCE = 15.0  # the Jarque-Bera statistic that a Gaussian random field seldom passes
 MOST_PIXELS = 2**17  # that count toward it, or a large field's slightest skew would be significant
 FADES, LASTING = 0.45, 5.0  # the most of a mottle's variance that doubling a wide blur leaves; the price of more
 
@@ -53,8 +53,9 @@ def _detrended(planes: np.ndarray, valid: np.ndarray, windows: Sequence[Window])
     places = mosaic([np.mgrid[window.slices].astype(np.float32) for window in windows])
     z, y, x = (places - places.mean(axis=(1, 2, 3), keepdims=True)) / (np.ptp(places, (1, 2, 3), keepdims=True) + 1)
     terms = np.array([np.ones_like(z), z, y, x, y * y, x * x, y * x])
-    design, values = (spaced(valid_only(own, valid))[:, ::5].T.astype(float) for own in (terms, planes))
-    return planes - np.tensordot(np.linalg.lstsq(design, values)[0].T.astype(np.float32), terms, 1)
+    design, values = (valid_only(own, valid) for own in (terms, planes))
+    trend = np.linalg.lstsq(design @ design.T, design @ values.T, rcond=1e-5)[0]
+    return planes - np.tensordot(trend.T, terms, 1)
 
 
 def one_class_objective(planes: np.ndarray, valid: np.ndarray, windows: Sequence[Window]) -> float:

@@ -107,7 +107,7 @@ def sample_partitions(sites: Sites, settings: Settings, workers: Workers) -> lis
     first = sample(sites.posterior, starts, sites.schedule, sites.counting, settings.seed, workers)
     if not (rival := sites.rival(float(np.median(first.counted[:, first.burn_in :])))):
         return [first]
-    return [first, sample(rival, [sites.likely_start(0)], sites.schedule, sites.counting, settings.seed, workers)]
+    return [first, sample(rival.posterior, [rival.start], sites.schedule, rival.counting, settings.seed, workers)]
 
 
 def label_from(runs: list[Samples], sites: Sites, seen: Observation, settings: Settings) -> Inference:

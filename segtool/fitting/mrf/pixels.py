@@ -16,7 +16,7 @@ from segtool.fitting.fit import Fit
 from segtool.fitting.mixture.objective import best_count
 from segtool.fitting.mrf.lattice import Lattice, bridged, potts_lattice
 from segtool.fitting.mrf.penalty import penalised, split_gain
-from segtool.fitting.mrf.protocol import prior_from, schedule_from, starts_far
+from segtool.fitting.mrf.protocol import Rival, prior_from, schedule_from, starts_far
 from segtool.fitting.normalisation import profiles_of, reference_of
 from segtool.fitting.sample import StandardSample
 from segtool.image.classes import Class
@@ -53,7 +53,8 @@ NARROWEST = 0.1  # of the variance within the pilot's classes
 STRAY_PIXELS = 10
 LOG_ALPHA, SIZE_WEIGHT = math.log(1e-6), 0.02
 # What a pixel's evidence weighs against the Potts prior is known only to about this factor.
-LEEWAY = 4.0
+LEEWAY = 2.5
+KEPT = 0.25  # of the smallest class that a rival chain starts with
 SCATTERED_CLASSES, SCATTERED_STEPS = 16, 48
 
 
@@ -188,7 +189,7 @@ class PixelSites:
         self.used: dict[str, Any] = {"features": list(self.features.kinds), "beta": lattices[0].beta}
         self.used |= {"temper": self.temper, "penalty": penalty}
 
-    def rival(self, count: float) -> Posterior | None:
+    def rival(self, count: float) -> Rival | None:
         """A chain that ends at one class, or below the objective's count, may be smoothing too much."""
         classes, sites = self.preferred, self.posterior.graph
         if not self.estimated or count >= classes:
@@ -197,7 +198,11 @@ class PixelSites:
         prior, misfit = self.posterior.prior, (LEEWAY - 1) * self.used["penalty"]["misfit"]
         name = "log_alpha" if prior.seating == OWN_CLASS else "log_gamma"
         prior = prior._replace(**{name: getattr(prior, name) - misfit})
-        return replace(self.posterior, graph=sites, prior=prior, most_classes=classes)
+        start = self.pilot if self.pilot.any() else self._clustered(classes, np.random.default_rng(0))
+        # Overweighted noise makes specks, so only a class that keeps much of its size counts.
+        sizes = np.bincount(start[self.counting.observed])
+        counting = self.counting._replace(smallest=int(KEPT * sizes[sizes > 0].min()) + 1)
+        return Rival(replace(self.posterior, graph=sites, prior=prior, most_classes=classes), start, counting)
 
     def _piece(
         self, pilot: Model, settings: Settings, patch: Patch
@@ -215,11 +220,14 @@ class PixelSites:
         return self.pilot
 
     def scattered_start(self, rng: np.random.Generator) -> np.ndarray:
+        return self._clustered(max(SCATTERED_CLASSES, 2 * self.pilot.max()), rng)
+
+    def _clustered(self, classes: int, rng: np.random.Generator) -> np.ndarray:
         """k-means on the smoothed features."""
         width = len(self.points) + 1
         smooth = graph.walked(self.posterior.graph, self.posterior.graph.statistics[:, :width], SCATTERED_STEPS).T
         points = smooth[1:] / np.maximum(smooth[0], 1e-6)
-        return nearest(points, kmeans(thin(points, 5000, rng), max(SCATTERED_CLASSES, 2 * self.pilot.max()), rng))[0]
+        return nearest(points, kmeans(thin(points, 5000, rng), classes, rng))[0]
 
     def softened(self, probabilities: np.ndarray) -> np.ndarray:
         return probabilities

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,6 +14,12 @@ from segtool.partition.chain import Moves, Posterior
 from segtool.partition.kernels.state import MANY_TABLES, ONE_TABLE, OWN_CLASS, Prior
 from segtool.partition.run import Counting, Schedule
 from segtool.settings import Settings
+
+
+class Rival(NamedTuple):
+    posterior: Posterior
+    start: np.ndarray
+    counting: Counting
 
 
 class Sites(Protocol):
@@ -28,7 +34,7 @@ class Sites(Protocol):
     complete: bool  # the pieces are all the frames of all the scenes
     used: dict[str, Any]  # for the report
 
-    def rival(self, count: float) -> Posterior | None:
+    def rival(self, count: float) -> Rival | None:
         """Another posterior that is as defensible, if the chain's usual `count` is in doubt."""
 
     def likely_start(self, chain: int) -> np.ndarray:
