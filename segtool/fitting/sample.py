@@ -33,7 +33,7 @@ class StandardSample(NamedTuple):
 
 
 def standard_sample(
-    scenes: Sequence[Scene], settings: Settings, workers: Workers, earlier: Sample | None = None
+    scenes: Sequence[Scene], settings: Settings, workers: Workers, earlier: Sample | None = None, rare: int = RARE
 ) -> StandardSample:
     """An `earlier` sample of the scenes, under another correction, spares choosing the windows again."""
     if earlier:
@@ -41,7 +41,7 @@ def standard_sample(
     else:
         side = 256 if "texture" in (settings.features or ()) else 128 if settings.features else 64  # tones need no room
         pixels = min(PIXELS, EVIDENCE // (settings.classes if isinstance(settings.classes, int) else 1))
-        sample = spread(scenes, workers, pixels, side)
+        sample = spread(scenes, workers, pixels, side, rare)
     if sample.empty:  # one flat class, which no pixel will take
         sample.patches = [p._replace(values=np.zeros(p.values.shape), valid=~p.valid) for p in sample.patches[:1]]
         del sample.windows[1:], sample.sources[1:]
@@ -51,13 +51,15 @@ def standard_sample(
     return StandardSample(sample, bands, planes, valid, scenes[0].spacing, scenes[0].band_names, settings.network)
 
 
-def spread(scenes: Sequence[Scene], workers: Workers, pixels: int = PIXELS, side: int = 128) -> Sample:
-    """Everything, if it is small. Otherwise tiles: most evenly spread, and some for holding what the rest lack."""
+def spread(
+    scenes: Sequence[Scene], workers: Workers, pixels: int = PIXELS, side: int = 128, rare: int = RARE
+) -> Sample:
+    """Everything, if it is small. Otherwise tiles: evenly spread, but one in `rare` for holding what the rest lack."""
     pixels, solid = min(pixels, VALUES // scenes[0].bands), scenes[0].extent[0] > 1
     if sum(scene.pixels for scene in scenes) <= pixels:
         return everything(scenes)
     tile, pixels = (VOLUME_TILE, min(pixels, VOXELS)) if solid else ((1, side, side), pixels)
-    return read_sample(scenes, _choose_tiles(scenes, tile, pixels, workers), complete=False)
+    return read_sample(scenes, _choose_tiles(scenes, tile, pixels, rare, workers), complete=False)
 
 
 def _survey_block(scene: Scene, cell: tuple[int, ...], block: Window) -> tuple[np.ndarray, np.ndarray]:
@@ -98,7 +100,7 @@ def _survey_and_release(cell: tuple[int, ...], scene: Scene) -> tuple[np.ndarray
 
 
 def _choose_tiles(
-    scenes: Sequence[Scene], tile: tuple[int, ...], pixels: int, workers: Workers
+    scenes: Sequence[Scene], tile: tuple[int, ...], pixels: int, rare: int, workers: Workers
 ) -> list[tuple[int, Window]]:
     total = sum(scene.pixels for scene in scenes)
     side = 16 if total <= 256 * SURVEY_CELLS else 32
@@ -121,7 +123,7 @@ def _choose_tiles(
     novelty, taken = np.full(len(cells), np.inf, np.float32), 0
     while (taken < pixels or len(chosen) < 2) and novelty.max() >= 0:
         left = np.flatnonzero(novelty >= 0)
-        at = int(novelty.argmax() if len(chosen) % RARE == 1 else left[int((len(chosen) + 1) * GOLDEN % 1 * len(left))])
+        at = int(novelty.argmax() if len(chosen) % rare == 1 else left[int((len(chosen) + 1) * GOLDEN % 1 * len(left))])
         i, frame, *start = map(int, cells[at])
         stop = tuple(min(a + n, end) for a, n, end in zip(start, tile, scenes[i].extent, strict=True))
         chosen.append((i, Window(frame, tuple(start), stop)))

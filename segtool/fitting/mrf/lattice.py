@@ -14,7 +14,7 @@ from segtool.wavelet.fast import closeness
 # A site's pairs weigh this much in all: far above the field's melting point, so that specks are rare.
 SITE_WEIGHT = 10.4
 # Near a boundary of the pilot fit they fall to this share, or the prior would round off corners and thin parts.
-BOUNDARY_SHARE, BOUNDARY_BLUR = 0.45, 1.2
+BOUNDARY_SHARE, BOUNDARY_BLUR = 0.38, 1.0
 GAP_BLUR, GAP_COVER = 1.5, 0.1
 
 

@@ -45,7 +45,7 @@ def _pooled_sample(
     some = places[:: -(-len(places) // VOCABULARY_PICTURES)]
     drawn = list(workers.map(partial(_sample_frame, features, seed, 12_000 // len(some)), some))
     pooled = {kind: np.hstack([each[kind] for each in drawn]) for kind in drawn[0]}
-    # The survey's tiles were chosen for what is rare, which would otherwise get no word.
+    # The sample's tiles were chosen for what is rare, which would otherwise get no word.
     rare = mosaic([features.tones(patch) for patch in data.sample.patches])
     return pooled | {"tone": np.hstack([pooled["tone"], thin(valid_only(rare, data.valid), 4000, rng)])}
 
