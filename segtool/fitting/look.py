@@ -6,7 +6,7 @@ from segtool.features import filters
 from segtool.features.bands import principal_axes, spaced, valid_only
 from segtool.fitting.mixture.count import class_objectives
 from segtool.fitting.mixture.noise import denoised, noise_variances
-from segtool.fitting.mixture.start import MOST_CLASSES
+from segtool.fitting.mixture.objective import CLEAR
 from segtool.fitting.sample import StandardSample
 
 REGIONS = "regions"  # flat regions, clean or under noise
@@ -14,7 +14,8 @@ OBJECTS = "objects"  # small shaded things on an even ground, such as cells
 NATURAL = "natural"  # anything else: photographs, textures, scans
 
 WHITE = 0.7  # of the variance of details 4 pixels wide, that adjacent pixels show; a photograph's grows with width
-CLEAR = -1.0  # an objective that only distinct levels reach
+MOST_LEVELS = 10
+HALVED = 100_000  # pixels, beyond which every other one is enough
 IN_PLANE = np.array([0.0, 1.0, 1.0])
 
 
@@ -42,5 +43,9 @@ def classify(data: StandardSample) -> str:
         return REGIONS
     if _shows_objects(planes[0], data.valid):
         return OBJECTS
-    smooth = denoised(planes, data.valid, IN_PLANE, noise := noise_variances(planes, data.valid, IN_PLANE))
-    return REGIONS if class_objectives(smooth, data.valid, noise, MOST_CLASSES).min() < CLEAR else NATURAL
+    step = 1 + (data.valid.size > HALVED)
+    planes, valid = planes[..., ::step, ::step], data.valid[..., ::step, ::step]
+    if not valid.any():
+        return NATURAL
+    smooth = denoised(planes, valid, IN_PLANE, noise := noise_variances(planes, valid, IN_PLANE))
+    return REGIONS if class_objectives(smooth, valid, noise, MOST_LEVELS).min() < CLEAR else NATURAL

@@ -17,15 +17,16 @@ LADDER += [Smoothing(0.5, 2), Smoothing(0.75, 1, 2), Smoothing(0.45, 1, 2), Smoo
 USUAL = LADDER.index(Smoothing())
 HIDDEN = 0.15
 CLEARLY = 1.5  # standard errors by which a rung must beat the one nearer the usual
-MOST_PIXELS = 2**17
+MOST_EVIDENCE = 2**18  # pixels times classes
 WINDOWED = Smoothing(0.2, 4)  # neighbours share such features' noise, and so foretell one another whatever the truth
 
 
 def held_out_smoothing(grid: Grid, likelihood: ClassModel) -> Smoothing:
     if grid.windowed:
         return WINDOWED
-    rows = slice(max(MOST_PIXELS // grid.valid[:, 0].size, 64))
-    evidence, valid, inside = (part[..., rows, :] for part in (grid.evidence(likelihood), grid.valid, grid.inside))
+    evidence = grid.evidence(likelihood)
+    rows = slice(max(MOST_EVIDENCE // evidence[:, :, 0].size, 64))
+    evidence, valid, inside = (part[..., rows, :] for part in (evidence, grid.valid, grid.inside))
     evidence = evidence - evidence.max(axis=0)
     hidden = valid & (np.random.default_rng(0).random(valid.shape, np.float32) < HIDDEN)
     likelihoods, shown = np.exp(np.maximum(evidence[:, hidden], -30)), evidence * ~hidden

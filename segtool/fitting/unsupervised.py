@@ -9,14 +9,13 @@ from segtool.fitting import normalisation
 from segtool.fitting.artefacts import Artefacts, on_one_scale
 from segtool.fitting.fit import Fit
 from segtool.fitting.mixture.classes import find_classes
+from segtool.fitting.mixture.objective import CLEAR, best_count
 from segtool.fitting.sample import StandardSample, standard_sample
 from segtool.image.sample import Sample
 from segtool.image.scene import Scene
 from segtool.image.tiles import Window
 from segtool.runtime.workers import Workers
 from segtool.settings import Settings
-
-NEEDLESS = 0.4  # what a class adds to the objective when it only splits noise; on a continuum of tones it adds less
 
 
 class Unsupervised(NamedTuple):
@@ -60,7 +59,8 @@ def fit_unsupervised(
 
     first = fit(artefacts, earlier)
     objectives, count = first.fit.objectives, len(first.fit.model.classes)
-    spare = count < (settings.classes or 2) or objectives[:count][-1] > objectives.min() + NEEDLESS
+    levels = best_count(objectives) if objectives.min() < CLEAR else count
+    spare = min(count, levels) < (settings.classes or 2)
     if spare and not atlas and any(each.outliers.specks or each.fill for each in artefacts):
         # A class is going spare, so the outliers are the subject, as stars are, or the padding is a ground.
         return fit(each_scene(Artefacts.as_picture, artefacts, workers))

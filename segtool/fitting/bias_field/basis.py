@@ -39,8 +39,8 @@ class Basis(NamedTuple):
         design = np.ones((places.shape[1], len(self.powers)), np.float32)
         for along, length, powers in zip(places, self.grid, self.powers.T, strict=True):
             if powers.any():
-                held, back = np.unique(along, return_inverse=True)
-                design *= legendre(held, length, powers.max() + 1)[:, powers].astype(np.float32)[back]
+                table = legendre(np.arange(length), length, powers.max() + 1)[:, powers]
+                design *= table.astype(np.float32, order="C").take(along, axis=0)
         return design
 
     def tensor(self, coefficients: np.ndarray, constant: float) -> np.ndarray:
@@ -85,7 +85,9 @@ class Brightness(NamedTuple):
             return basis.at(corners[at[0], at[1]].T + np.vstack([0 * at[0], at[2:]]))
 
         held = np.flatnonzero(valid)
-        chosen = held[(np.arange(min(POINTS, 2 * len(held))) * GOLDEN % 1 * len(held)).astype(int)]
+        chosen = held[
+            (np.arange(min(POINTS, max(len(held) // 3, min(len(held), FEW)))) * GOLDEN % 1 * len(held)).astype(int)
+        ]
         at = np.array(np.unravel_index(chosen, valid.shape))
         design, steps = design_at(at), np.diag([len(valid) > 1, 0, *np.minimum(LAG, np.array(first.shape) // 2)])
         steps = steps[steps.any(axis=1)] if steps.any() else steps

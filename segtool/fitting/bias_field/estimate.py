@@ -20,6 +20,7 @@ CREDIT = 0.35  # of the fall in log T. At 1, a field would win by absorbing the 
 # were fitted with a photograph's shading left in, so only `strong` light is taken out for them.
 PRICES = {"auto": (0.035, 0.09), "strong": (0.6, 1.0)}
 BY_CHANCE = 8.0  # times what its terms would explain of the noise alone
+HOPELESS = 0.4  # a start that is this much worse than even light is not pursued
 MORE_CLASSES = 6  # that a field may uncover
 ROUNDS, SETTLED = 12, 0.02  # a step of the field, in deviations of a class, below which it has settled
 TUKEY = 3.0  # deviations, beyond which a pair has no weight
@@ -40,7 +41,7 @@ class Estimator:
     counts: range  # of classes, among which the objective chooses
 
     def evened(self, coefficients: np.ndarray) -> np.ndarray:
-        field = (self.seen.design @ coefficients).astype(float)
+        field = (self.seen.design @ coefficients.astype(np.float32)).astype(float)
         return self.seen.values * np.exp(-field.clip(-5, 5)) if self.kind == "gain" else self.seen.values - field
 
     def _stiffness(self, even: np.ndarray) -> np.ndarray:
@@ -61,7 +62,7 @@ class Estimator:
         design, (first, second) = self.seen.pair_design, self.seen.pairs
         if self.kind == "gain":
             design = design * ((first + second) / 2)[:, None].astype(np.float32)
-        residuals = steps = second - first
+        residuals = steps = (second - first).astype(np.float32)
         coefficients = np.zeros(design.shape[1])
         for _ in range(8 if len(steps) else 0):
             scale = np.quantile(np.abs(residuals), 0.4) / 0.52 + 1e-6
@@ -69,7 +70,7 @@ class Estimator:
             normal = (weighted.T @ design).astype(float)
             ridge = 1e-3 * normal.diagonal().mean() * self.seen.basis.roughness + 1e-9
             coefficients = np.linalg.solve(normal + np.diag(ridge), weighted.T @ steps)
-            residuals = steps - design @ coefficients
+            residuals = steps - design @ coefficients.astype(np.float32)
         return coefficients
 
     def fitted(self, start: Candidate) -> Candidate:
@@ -142,8 +143,9 @@ def estimate_field(
     even = Estimator(seen, kinds[0], range(given, (given if classes else MOST_CLASSES) + 1)).judged(none)
     # A field gains nothing by standing in for a class.
     counts = range(fewest := int(even.labels.max()) + 1, fewest + 1 + (0 if classes else MORE_CLASSES))
-    rivals = [Estimator(seen.thinned(), kind, counts) for kind in kinds]
-    fits = (own.fitted(own.judged(start)) for own in rivals for start in (none, own.from_differences()))
+    rivals = {kind: Estimator(seen.thinned(), kind, counts) for kind in kinds}
+    starts = [own.judged(start) for own in rivals.values() for start in (none, own.from_differences())]
+    fits = (rivals[start.kind].fitted(start) for start in starts if start.objective < starts[0].objective + HOPELESS)
     rough = min(fits, key=lambda each: each.objective)
     estimator = Estimator(seen, rough.kind, counts)
     best = estimator.fitted(estimator.judged(rough.coefficients))

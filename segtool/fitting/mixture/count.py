@@ -1,6 +1,7 @@
 """The objective for each number of classes."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,6 +17,7 @@ STEEP = 0.06  # a slope, in deviations of the image for each pixel, at which a p
 REMAINS = 0.002  # of the noise's variance, which outlasts denoising and is no class's to explain
 SCALES = (1, 2, 4, 8)
 CHANCE = 15.0  # the Jarque-Bera statistic that a Gaussian random field seldom passes
+CERTAIN = 300.0  # and one that settles the matter
 MOST_PIXELS = 2**17  # that count toward it, or a large field's slightest skew would be significant
 FADES, LASTING = 0.45, 5.0  # the most of a mottle's variance that doubling a wide blur leaves; the price of more
 
@@ -63,12 +65,14 @@ def one_class_objective(planes: np.ndarray, valid: np.ndarray, windows: Sequence
     proves not to be Gaussian, and as its variance outlasts a wide blur, which regions' does under any noise."""
     components = np.tensordot(principal_axes(valid_only(planes, valid))[:3], planes, 1)
     components = _detrended(components, valid, windows)
-    blurs = [filters.masked_blur(components, valid, sigma) for sigma in SCALES]
+    blurs = (filters.masked_blur(components, valid, sigma) for sigma in SCALES)
     pixels, statistic = min(int(np.count_nonzero(valid)), MOST_PIXELS), CHANCE
     at = np.flatnonzero(valid)[:: np.count_nonzero(valid) // MOST_PIXELS | 1]
-    for sigma, fine, coarse in zip(SCALES, blurs, blurs[1:], strict=False):
+    for sigma, (fine, coarse) in zip(SCALES, pairwise(blurs), strict=False):
         details = np.concatenate([detail := fine - coarse, *filters.gradients(detail)])
         evidence = _jarque_bera(details.reshape(len(details), -1).take(at[:: sigma // 2 | 1], axis=1))
         statistic = max(statistic, evidence * pixels / (4 * np.pi * sigma**2))
-    wide, wider = (spaced(valid_only(own, valid)).var(axis=1).sum() for own in blurs[-2:])
+        if statistic > CERTAIN:
+            return float(np.log(CERTAIN / CHANCE))
+    wide, wider = (spaced(valid_only(own, valid)).var(axis=1).sum() for own in (fine, coarse))
     return float(np.log(statistic / CHANCE) + LASTING * max(wider / (wide + 1e-9) - FADES, 0))

@@ -11,6 +11,7 @@ import numpy as np
 CLASS_PRICE = 2.3
 RESOLUTION = 3e-4  # of T: a W below this is the remains of edges, and earns nothing
 CLOSE = 0.04  # a difference in J that makes one account e times as likely as another
+CLEAR = -1.0  # a J that only distinct levels reach
 RIVAL = 0.2  # the plausibility of another answer that earns a note
 
 

@@ -31,7 +31,7 @@ class Histogram(NamedTuple):
         at = np.flatnonzero(valid)
         at = at[:: len(at) * len(planes) // VALUES | 1]
         points = planes.reshape(len(planes), -1).take(at, axis=1)
-        side = np.sqrt(points.var(axis=1).sum()) * min(len(points), 3) / CELLS + 1e-9
+        side = np.sqrt(points.var(axis=1).sum()) * min(len(points), 3) ** 1.5 / CELLS + 1e-9
         keys = 1_000_003 ** np.arange(len(points)) @ np.rint(points / side).astype(np.int64)
         _, cells, sizes = np.unique(keys, return_inverse=True, return_counts=True)
         means = np.array([np.bincount(cells, row) / sizes for row in points], np.float32)
@@ -49,16 +49,17 @@ def otsu(values: np.ndarray, counts: np.ndarray, most: int) -> Iterator[Partitio
     bins = ((values - values.min()) * (BINS / (np.ptp(values) * 1.0001 + 1e-30))).astype(np.intp)
     sizes, sums = (np.r_[0, np.bincount(bins, own, BINS).cumsum()] for own in (counts, counts * values))
     between = (sums - sums[:, None]) ** 2 / np.maximum(sizes - sizes[:, None], 1e-9)  # of a class from bin i up to j
-    between[np.tril_indices(BINS + 1)] = -np.inf
+    between[np.tri(BINS + 1, dtype=bool)] = -np.inf
     best, total, starts = between[0], counts @ values**2, list[np.ndarray]()
-    for _ in range(most):
+    for more in range(most):
+        if more:
+            options = between + best[:, None]
+            starts.append(options.argmax(axis=0))
+            best = options[starts[-1], np.arange(BINS + 1)]
         cuts = [BINS]
         for start in reversed(starts):
             cuts.append(start[cuts[-1]])
         yield Partition(np.searchsorted(cuts[:0:-1], np.arange(BINS), "right")[bins], (total - best[-1]) / sizes[-1])
-        options = best[:, None] + between
-        starts.append(options.argmax(axis=0))
-        best = options.max(axis=0)
 
 
 def _polished(histogram: Histogram, labels: np.ndarray, classes: int) -> Partition:
