@@ -15,6 +15,7 @@ TIME_DEGREE = 4
 TIME_WEIGHT = 0.25  # of a degree in time against one in space: a picture seldom fades by itself
 SHORTEST = 8  # pixels along an axis for each degree
 POINTS, FEW = 24_000, 4000  # for the field that is kept, and for its rivals
+LEAST_SHOWN = 0.45  # any cheaper, and a field within a mask takes up anatomy
 LAG = 12  # between the pixels of a pair
 
 
@@ -30,9 +31,11 @@ class Basis(NamedTuple):
         time = [(degree, 0, 0, 0) for degree in range(1, min(TIME_DEGREE, grid[0] - 1) + 1)]
         return cls(grid, np.array(space + time, int).reshape(-1, 4))
 
-    @property
-    def roughness(self) -> np.ndarray:
-        return (self.powers @ [TIME_WEIGHT, 1, 1, 1]) ** 2
+    def roughness(self, design: np.ndarray) -> np.ndarray:
+        """Each term's degree squared, times the share of its variance that shows at the pixels of `design`: a margin
+        that is left out must not make a field dearer."""
+        shown = design.var(axis=0) * (2 * self.powers + 1).prod(axis=1)
+        return (self.powers @ [TIME_WEIGHT, 1, 1, 1]) ** 2 * np.clip(shown, LEAST_SHOWN, 1)
 
     def at(self, places: np.ndarray) -> np.ndarray:
         """(N, terms) for (4, N) places."""
@@ -59,6 +62,7 @@ class Brightness(NamedTuple):
     pairs: np.ndarray  # (2, M) values of pixels some way apart
     pair_design: np.ndarray  # (M, terms): the second's less the first's
     basis: Basis
+    roughness: np.ndarray
     unit: float
     noise: float  # the variance that denoising took out
     pixels: int
@@ -97,4 +101,16 @@ class Brightness(NamedTuple):
         pairs = np.array([smooth[*some], smooth[*ahead]])[:, paired]
         centre = design.mean(axis=0)
         apart = design_at(ahead[:, paired]) - design[:FEW][paired]
-        return cls(smooth[*at], bands[:, *at], design - centre, centre, pairs, apart, basis, unit, noise[0], len(held))
+        return cls(
+            smooth[*at],
+            bands[:, *at],
+            design - centre,
+            centre,
+            pairs,
+            apart,
+            basis,
+            basis.roughness(design),
+            unit,
+            noise[0],
+            len(held),
+        )

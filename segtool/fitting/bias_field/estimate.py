@@ -18,7 +18,7 @@ STIFFNESS = 0.035  # times its roughness over the picture's variance
 CREDIT = 0.35  # of the fall in log T. At 1, a field would win by absorbing the picture
 # It is shrunk to nothing if it gains only the first, and taken whole from the second. Classes in a model of format 2
 # were fitted with a photograph's shading left in, so only `strong` light is taken out for them.
-PRICES = {"auto": (0.035, 0.09), "strong": (0.6, 1.0)}
+PRICES = {"auto": (0.025, 0.05), "strong": (0.6, 1.0)}
 BY_CHANCE = 8.0  # times what its terms would explain of the noise alone
 HOPELESS = 0.4  # a start that is this much worse than even light is not pursued
 MORE_CLASSES = 6  # that a field may uncover
@@ -46,7 +46,7 @@ class Estimator:
 
     def _stiffness(self, even: np.ndarray) -> np.ndarray:
         size = np.mean(even * even) if self.kind == "gain" else 1
-        return STIFFNESS * self.seen.basis.roughness * size / (even.var() + 1e-12)
+        return STIFFNESS * self.seen.roughness * size / (even.var() + 1e-12)
 
     def judged(self, coefficients: np.ndarray) -> Candidate:
         even = self.evened(coefficients)
@@ -68,7 +68,7 @@ class Estimator:
             scale = np.quantile(np.abs(residuals), 0.4) / 0.52 + 1e-6
             weighted = design * (np.maximum(1 - (residuals / (TUKEY * scale)) ** 2, 0) ** 2)[:, None].astype(np.float32)
             normal = (weighted.T @ design).astype(float)
-            ridge = 1e-3 * normal.diagonal().mean() * self.seen.basis.roughness + 1e-9
+            ridge = 1e-3 * normal.diagonal().mean() * self.seen.roughness + 1e-9
             coefficients = np.linalg.solve(normal + np.diag(ridge), weighted.T @ steps)
             residuals = steps - design @ coefficients.astype(np.float32)
         return coefficients
