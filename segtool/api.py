@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 
 from segtool.errors import UsageError
 from segtool.io.bands import Expected
-from segtool.io.memory import marks_of, one_each, partner_of, scene_of, scenes_of
+from segtool.io.memory import annotations_of, one_each, partner_of, scene_of, scenes_of
 from segtool.methods.result import Result, Results, collect
 from segtool.models.model import Model
 from segtool.runtime.workers import Progress, Workers, usable_cores
@@ -83,11 +83,11 @@ def wavelet_em(image: Any, progress: Progress | None = None, **options: Any) -> 
     settings = resolve(WAVELET, options)
     model, workers = _model(settings), _workers(settings, progress)
     scene = scene_of(image, settings, settings.mask, Expected.of(model))
-    marks = None if settings.labels is None else marks_of(settings.labels, scene, settings)
+    annotations = None if settings.labels is None else annotations_of(settings.labels, scene, settings)
     given = {key: array for key in MAPS if (array := getattr(settings, key)) is not None}
     maps: dict[str, Any] = {key: partner_of(array, scene, MAPS[key]) for key, array in given.items()}
-    result = collect(segment(scene, settings, workers, marks, model=model, **maps), workers, settings)
-    result.report["notes"] = [*(marks.notes if marks else ()), *result.report["notes"]]
+    result = collect(segment(scene, settings, workers, annotations, model=model, **maps), workers, settings)
+    result.report["notes"] = [*(annotations.notes if annotations else ()), *result.report["notes"]]
     return result
 
 
@@ -125,19 +125,19 @@ def train(images: Iterable[Any], progress: Progress | None = None, **options: An
 
     settings = resolve(TRAIN, options)
     scenes = scenes_of(images, settings)
-    marks = []
+    annotations = []
     if settings.labels is not None:
         pairs = zip(scenes, one_each(settings.labels, len(scenes), "labels"), strict=True)
         labelled = [(scene, labels) for scene, labels in pairs if labels is not None]
         if not labelled:
             raise UsageError("no image has labels; give an array for at least one")
-        scenes, marks = (
+        scenes, annotations = (
             [scene for scene, _ in labelled],
-            [marks_of(labels, scene, settings) for scene, labels in labelled],
+            [annotations_of(labels, scene, settings) for scene, labels in labelled],
         )
-    for note in dict.fromkeys(note for each in marks for note in each.notes):
+    for note in dict.fromkeys(note for each in annotations for note in each.notes):
         warnings.warn(note, stacklevel=3)
-    return train(scenes, marks, settings, _workers(settings, progress), ask=True).model
+    return train(scenes, annotations, settings, _workers(settings, progress), ask=True).model
 
 
 def save_model(path: str | os.PathLike[str], model: Model) -> None:

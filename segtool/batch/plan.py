@@ -11,7 +11,7 @@ from segtool.batch.pairing import Pair, Pairing
 from segtool.batch.products import result_endings
 from segtool.batch.stacks import joined
 from segtool.errors import NoLabels, SegtoolError, UsageError
-from segtool.image.marks import Marks, label_frame
+from segtool.image.annotations import Annotations, label_frame
 from segtool.image.scene import Scene
 from segtool.io import endings, names
 from segtool.io.bands import Expected
@@ -92,13 +92,13 @@ class Job:
     def partner(self, key: str, image: Opened, settings: Settings) -> Scene | None:
         return self.opened_partner(key, image, settings).scene if key in self.pairs else None
 
-    def marks(self, image: Opened, settings: Settings) -> Marks | None:
+    def annotations(self, image: Opened, settings: Settings) -> Annotations | None:
         if not self.labels:
             return None
         labels = self.opened_partner("labels", image, settings)
-        marks = naming(self.labels, partial(marks_from, labels, image.scene, settings))
-        image.header.notes += marks.notes
-        return replace(marks, name=str(self.labels))
+        annotations = naming(self.labels, partial(marks_from, labels, image.scene, settings))
+        image.header.notes += annotations.notes
+        return replace(annotations, name=str(self.labels))
 
     def content(self) -> list[object]:
         """Names count only where they name classes or bands."""

@@ -72,9 +72,9 @@ def _fit(job: Job, run: Run, image: Opened, workers: Workers) -> Segmentation:
         return dp_mrf.segment(scene, settings, workers)
     from segtool.methods import wavelet_em
 
-    marks = job.marks(image, settings)
+    annotations = job.annotations(image, settings)
     maps: dict[str, Any] = {key: job.partner(key, image, settings) for key in job.pairs.keys() - {"labels", "mask"}}
-    return wavelet_em.segment(scene, settings, workers, marks, model=saved_model(settings), **maps)
+    return wavelet_em.segment(scene, settings, workers, annotations, model=saved_model(settings), **maps)
 
 
 def segment(run: Run, workers: Workers, job: Job) -> Outcome:

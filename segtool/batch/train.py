@@ -35,7 +35,7 @@ def train(
     arguments: Sequence[Path], jobs: Sequence[Job], settings: Settings, progress: Progress | None
 ) -> tuple[Fit, list[str]]:
     """The fit, and notes on its files. Any unreadable one stops it: a model of the rest would pass for the whole."""
-    scenes, marks, notes = [], [], []
+    scenes, annotations, notes = [], [], []
     for job in jobs:
         try:
             if not job.problem:
@@ -44,13 +44,13 @@ def train(
         except SegtoolError as error:
             raise SegtoolError(f"{job.source}: {error}") from None
         scenes.append(image.scene)
-        if labels := job.marks(image, settings):
+        if labels := job.annotations(image, settings):
             labels.scene.release()
-            marks.append(labels)
+            annotations.append(labels)
         if len(jobs) > 1:
             image.scene.release()
         notes += [f"{job.source}: {note}" for note in image.header.notes]
-    fit = method.train(scenes, marks, settings, Workers(memory.threads(settings), progress=progress), ask=True)
+    fit = method.train(scenes, annotations, settings, Workers(memory.threads(settings), progress=progress), ask=True)
     content = digest([job.content() for job in jobs])
     stamp = model_stamp(arguments, jobs, settings.output, fingerprint(TRAIN, settings, content))
     check_model_replaceable(settings.output, stamp, settings.overwrite)  # another run may have written since the plan

@@ -7,7 +7,7 @@ from segtool.fitting.artefacts import Artefacts
 from segtool.fitting.fit import Fit
 from segtool.fitting.mixture.spatial import Grid
 from segtool.fitting.smoothness import held_out_smoothing, smoothed_as
-from segtool.image.marks import Marks
+from segtool.image.annotations import Annotations
 from segtool.image.scene import Scene
 from segtool.models.gaussian import Gaussians
 from segtool.models.model import Model
@@ -20,11 +20,13 @@ def _brightness(model: Model) -> np.ndarray:
     return np.array([np.mean(entry.mean) for entry in model.classes])
 
 
-def with_listed_classes(scene: Scene, model: Model, marks: Marks | None, settings: Settings) -> tuple[Fit, Artefacts]:
+def with_listed_classes(
+    scene: Scene, model: Model, annotations: Annotations | None, settings: Settings
+) -> tuple[Fit, Artefacts]:
     """A list gives the classes and no more, so all else is estimated from this image."""
     means, spreads = np.array([entry.mean for entry in model.classes]), normalisation.class_spreads(model)
     explained = np.concatenate([means - SIGMAS * spreads, means + SIGMAS * spreads]).T
-    artefacts = Artefacts.of(scene, explained, marks, len(means))
+    artefacts = Artefacts.of(scene, explained, annotations, len(means))
     if artefacts.sample.empty:
         return Fit(model, {}), artefacts
     artefacts = artefacts.with_field(settings.light or "auto", len(means), _brightness(model))
@@ -37,12 +39,14 @@ def with_listed_classes(scene: Scene, model: Model, marks: Marks | None, setting
     return Fit(smoothed_as(grid, structure, model), details), artefacts
 
 
-def with_saved_model(scene: Scene, model: Model, marks: Marks | None, settings: Settings) -> tuple[Fit, Artefacts]:
+def with_saved_model(
+    scene: Scene, model: Model, annotations: Annotations | None, settings: Settings
+) -> tuple[Fit, Artefacts]:
     """A model keeps the smoothing that it was fitted with. One that has no reference is applied just as it stands."""
     bands, count = model.features.bands, len(model.classes)
     absolute = bool(model.reference and not model.reference.normalises and settings.normalise != "image")
     explained = np.column_stack([bands.low, bands.high]) if absolute else None
-    artefacts = Artefacts.of(scene, explained, marks, count) if model.reference else Artefacts(scene)
+    artefacts = Artefacts.of(scene, explained, annotations, count) if model.reference else Artefacts(scene)
     if artefacts.sample.empty:
         return Fit(model, {}), artefacts
     flat = absolute and isinstance(model.likelihood, Gaussians) and not model.features.halo

@@ -11,8 +11,8 @@ from segtool.fitting.bias_field.estimate import PRICES, estimate_field
 from segtool.fitting.mixture.noise import is_speckled
 from segtool.fitting.mixture.outliers import Outliers, find_outliers
 from segtool.fitting.mixture.padding import Picture, padding_value
+from segtool.image.annotations import Annotations
 from segtool.image.correction import Correction, LightField
-from segtool.image.marks import Marks
 from segtool.image.sample import Sample, lattice
 from segtool.image.scene import Scene
 
@@ -36,12 +36,12 @@ class Artefacts:
 
     @classmethod
     def of(
-        cls, scene: Scene, explained: np.ndarray | None = None, marks: Marks | None = None, classes: int = 0
+        cls, scene: Scene, explained: np.ndarray | None = None, annotations: Annotations | None = None, classes: int = 0
     ) -> Artefacts:
-        """Leaves any padding out of `scene`. Values that `explained`, (bands, N), spans or `marks` name are sound."""
+        """Leaves any padding out of `scene`. Values that are annotated, or that (bands, N) `explained` spans, stay."""
         value, fill = padding_value(scene), None
-        if marks:
-            explained = _labelled_range(scene, marks, classes, explained)
+        if annotations:
+            explained = _labelled_range(scene, annotations, classes, explained)
         if value is not None and (
             explained is None or ((value < explained.min(axis=1)) | (value > explained.max(axis=1))).any()
         ):
@@ -107,10 +107,12 @@ class Artefacts:
         return details | {"used": details.get("used", {}) | used, "notes": notes}
 
 
-def _labelled_range(scene: Scene, marks: Marks, classes: int, explained: np.ndarray | None) -> np.ndarray | None:
+def _labelled_range(
+    scene: Scene, annotations: Annotations, classes: int, explained: np.ndarray | None
+) -> np.ndarray | None:
     ends = [] if explained is None else [explained]
     for block in scene.blocks():
-        if (marked := marks.read(block) < classes).any():
+        if (marked := annotations.read(block) < classes).any():
             values, valid = scene.read(block)
             if (own := values[:, marked & valid]).size:
                 ends.append(np.column_stack([own.min(axis=1), own.max(axis=1)]))

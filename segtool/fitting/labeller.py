@@ -6,8 +6,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from segtool.image.annotations import Annotations
 from segtool.image.correction import Correction
-from segtool.image.marks import Marks
 from segtool.image.scene import Patch
 from segtool.image.tiles import Halo, Window
 from segtool.models.calibration import Calibration
@@ -52,7 +52,7 @@ class WaveletLabeller:
     solver: Any
     temper: float
     terms: dict[str, Term] = field(default_factory=dict)  # beside the model's own
-    marks: Marks | None = None
+    annotations: Annotations | None = None
     calibration: Calibration = field(default_factory=Calibration)
     opinion: Term | None = None  # what calibration mixes in, if not each pixel's own posterior
     correction: Correction = field(default_factory=Correction)
@@ -75,7 +75,7 @@ class WaveletLabeller:
             patch = patch._replace(values=self.correction.applied(*patch, outer))
         terms, conductance = self.model.observe(patch, part) if self.model else Observation({})
         evidence = total(terms | {name: term(window) for name, term in self.terms.items()}, self.temper)
-        pins = self.marks.read(window) if self.marks else None
+        pins = self.annotations.read(window) if self.annotations else None
         return constrain(evidence, patch.valid[part.slices], pins), conductance
 
     def solve(self, patch: Patch, outer: Window, core: Window, probabilities: bool) -> Solution:

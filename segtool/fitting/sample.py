@@ -17,8 +17,8 @@ from segtool.settings import Settings
 PIXELS = 2**19
 VOXELS, VOLUME_TILE = 2**18, (8, 16, 16)  # a voxel costs the solver several times what a pixel does
 RARE = 8  # one tile in so many is chosen for what the others lack; more would skew the classes
-SURVEY_CELLS = 2**20
-MOST_SURVEYED = 2**31  # pixels; of a larger scene, blocks are skipped
+SUMMARY_CELLS = 2**20
+MOST_SUMMARISED = 2**31  # pixels; of a larger scene, blocks are skipped
 EVIDENCE = 2**25  # pixels times classes, in a sample
 
 
@@ -62,7 +62,7 @@ def spread(
     return read_sample(scenes, _choose_tiles(scenes, tile, pixels, rare, workers), complete=False)
 
 
-def _survey_block(scene: Scene, cell: tuple[int, ...], block: Window) -> tuple[np.ndarray, np.ndarray]:
+def _summarise_block(scene: Scene, cell: tuple[int, ...], block: Window) -> tuple[np.ndarray, np.ndarray]:
     """For each cell that holds valid pixels: its frame and corner, and the mean and spread of a few bands."""
     patch = scene.read(block)
     bands = np.unique(np.linspace(0, scene.bands - 1, 4).astype(int))
@@ -85,34 +85,34 @@ def _survey_block(scene: Scene, cell: tuple[int, ...], block: Window) -> tuple[n
     return np.column_stack([np.full(len(corners), block.frame), corners]).astype(np.int32), np.array([mean, deviation])
 
 
-def _survey_scene(cell: tuple[int, ...], workers: Workers, scene: Scene) -> tuple[np.ndarray, np.ndarray]:
+def _summarise_scene(cell: tuple[int, ...], workers: Workers, scene: Scene) -> tuple[np.ndarray, np.ndarray]:
     corners, summaries = zip(
-        *workers.map(partial(_survey_block, scene, cell), scene.blocks()[:: 1 + scene.pixels // MOST_SURVEYED]),
+        *workers.map(partial(_summarise_block, scene, cell), scene.blocks()[:: 1 + scene.pixels // MOST_SUMMARISED]),
         strict=True,
     )
     return np.concatenate(corners), np.concatenate(summaries, axis=2)
 
 
-def _survey_and_release(cell: tuple[int, ...], scene: Scene) -> tuple[np.ndarray, np.ndarray]:
-    survey = _survey_scene(cell, Workers(), scene)
+def _summarise_and_release(cell: tuple[int, ...], scene: Scene) -> tuple[np.ndarray, np.ndarray]:
+    summary = _summarise_scene(cell, Workers(), scene)
     scene.release()
-    return survey
+    return summary
 
 
 def _choose_tiles(
     scenes: Sequence[Scene], tile: tuple[int, ...], pixels: int, rare: int, workers: Workers
 ) -> list[tuple[int, Window]]:
     total = sum(scene.pixels for scene in scenes)
-    side = 16 if total <= 256 * SURVEY_CELLS else 32
+    side = 16 if total <= 256 * SUMMARY_CELLS else 32
     cell = (8, 8, 8) if tile[0] > 1 else (1, side, side)
     if len(scenes) == 1:
-        surveys = [_survey_scene(cell, workers, scenes[0])]
+        summaries = [_summarise_scene(cell, workers, scenes[0])]
     else:
-        surveys = list(workers.map(partial(_survey_and_release, cell), scenes))
-    cells = np.concatenate([np.column_stack([np.full(len(at), i), at]) for i, (at, _) in enumerate(surveys)])
+        summaries = list(workers.map(partial(_summarise_and_release, cell), scenes))
+    cells = np.concatenate([np.column_stack([np.full(len(at), i), at]) for i, (at, _) in enumerate(summaries)])
     if not len(cells):
         return [(0, scenes[0].blocks()[0])]
-    summary = np.concatenate([summary for _, summary in surveys], axis=2)
+    summary = np.concatenate([summary for _, summary in summaries], axis=2)
     summary[0] -= summary[0].mean(axis=1, keepdims=True)
     summary /= np.sqrt((summary**2).sum(axis=0).mean(axis=1))[:, None] + 1e-300
     points = summary.reshape(-1, len(cells)).astype(np.float32)

@@ -17,15 +17,6 @@ def unlike(labels: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         yield axis, np.not_equal(*sides(labels, axis))
 
 
-def boundary(labels: np.ndarray) -> np.ndarray:
-    """The pixels that have a neighbour of another label."""
-    edge = np.zeros(labels.shape, bool)
-    for axis, differ in unlike(labels):
-        for side in sides(edge, axis):
-            side |= differ
-    return edge
-
-
 def places_of(mask: np.ndarray) -> np.ndarray:
     """(axes, N) indices of the true pixels. np.nonzero takes several times as long on more than one axis."""
     return np.array(np.unravel_index(np.flatnonzero(mask), mask.shape))

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from segtool.errors import UsageError
-from segtool.image.marks import GROUND, Marks, label_frame
+from segtool.image.annotations import GROUND, Annotations, label_frame
 from segtool.image.scene import Scene
-from segtool.image.strokes import drawn_marks, read_marks
+from segtool.image.strokes import drawn_annotations, read_annotations
 from segtool.image.tiles import Window
 from segtool.io import names
 from segtool.io.header import Header
@@ -125,10 +125,10 @@ def open_labels(
     return open_partner(paths[0], image, role, settings.memory)
 
 
-def marks_from(labels: Opened, image: Scene, settings: Settings) -> Marks:
+def marks_from(labels: Opened, image: Scene, settings: Settings) -> Annotations:
     header, frame = labels.header, label_frame(labels.scene, image, settings.label_frame)
     if not header.drawn:
-        return read_marks(labels.scene, header.palette, header.lossy, image, frame, settings.label_kind)
-    marks = drawn_marks(labels.scene, header.class_names, header.class_colours, frame)
-    marks.objects = settings.label_kind == "objects"
-    return marks
+        return read_annotations(labels.scene, header.palette, header.lossy, image, frame, settings.label_kind)
+    annotations = drawn_annotations(labels.scene, header.class_names, header.class_colours, frame)
+    annotations.objects = settings.label_kind == "objects"
+    return annotations

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from segtool.errors import SegtoolError, UsageError
-from segtool.image.marks import Marks, label_frame
+from segtool.image.annotations import Annotations, label_frame
 from segtool.image.scene import Scene, guess_axes, partner_axes
-from segtool.image.strokes import read_marks
+from segtool.image.strokes import read_annotations
 from segtool.io.bands import Expected, chosen_bands, usable
 from segtool.io.header import named_axes
 from segtool.io.masks import interpreted
@@ -85,7 +85,7 @@ def scenes_of(given: Iterable[Any], settings: Settings, expected: Expected | Non
     return scenes
 
 
-def marks_of(labels: Any, scene: Scene, settings: Settings) -> Marks:
+def annotations_of(labels: Any, scene: Scene, settings: Settings) -> Annotations:
     partner = partner_of(labels, scene, "label image")
     frame = label_frame(partner, scene, settings.label_frame)
-    return read_marks(partner, image=scene, frame=frame, kind=settings.label_kind)
+    return read_annotations(partner, image=scene, frame=frame, kind=settings.label_kind)

@@ -9,7 +9,7 @@ import shapely
 from rasterio import Affine, features
 
 from segtool.errors import NoLabels, SegtoolError
-from segtool.image.marks import GROUND
+from segtool.image.annotations import GROUND
 from segtool.image.paints import BLANK
 from segtool.image.scene import Scene
 from segtool.image.tiles import Window

@@ -9,16 +9,16 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from segtool.errors import SegtoolError
-from segtool.image.marks import learn_classes
+from segtool.image.annotations import learn_classes
 from segtool.image.scene import Scene
-from segtool.image.strokes import read_marks
+from segtool.image.strokes import read_annotations
 
 TRUTH = halves(48, 64)
 DENSE = np.digitize(np.tile(np.arange(128), (96, 1)), [12, 24]) + 1
 
 
 def learnt(labels, image, kind=None):
-    marks = read_marks(Scene(labels, "YX"), image=Scene(image, "YXC"[: image.ndim]), kind=kind)
+    marks = read_annotations(Scene(labels, "YX"), image=Scene(image, "YXC"[: image.ndim]), kind=kind)
     return [each.name if marks.names else each.id for each in learn_classes([marks], None)]
 
 

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
-from segtool.image.marks import learn_classes
+from segtool.image.annotations import learn_classes
 from segtool.image.scene import Scene
-from segtool.image.strokes import read_marks
+from segtool.image.strokes import read_annotations
 
 TRUTH = halves(60, 90)
 
@@ -57,18 +57,18 @@ def test_strokes_after_lossy_saving(cli, name):
 def test_single_pixels_of_a_grey_map_are_read_exactly(ids, adjacent):
     labels = np.zeros((20, 130), np.uint8)
     labels[5, np.arange(len(ids)) * (1 if adjacent else 3)] = ids
-    assert [c.id for c in learn_classes([read_marks(Scene(labels, "YX"))], None)] == sorted(ids)
+    assert [c.id for c in learn_classes([read_annotations(Scene(labels, "YX"))], None)] == sorted(ids)
 
 
 def test_a_thin_stroke_that_touches_a_thick_one_is_a_class():
     labels = np.zeros((60, 60), np.uint8)
     labels[10:20, 10:50], labels[20:55, 30], labels[40, 5] = 200, 100, 50
-    assert [c.id for c in learn_classes([read_marks(Scene(labels, "YX"))], None)] == [50, 100, 200]
+    assert [c.id for c in learn_classes([read_annotations(Scene(labels, "YX"))], None)] == [50, 100, 200]
 
 
 def test_black_or_white_is_a_class_when_it_is_not_the_ground():
     def sources(labels, unlabelled):
-        marks = read_marks(Scene(labels, "YXC"[: labels.ndim]))
+        marks = read_annotations(Scene(labels, "YXC"[: labels.ndim]))
         return [c.source if c.source is not None else c.id for c in learn_classes([marks], unlabelled)]
 
     on_white = np.full((40, 40), 255, np.uint8)
@@ -83,7 +83,7 @@ def test_black_or_white_is_a_class_when_it_is_not_the_ground():
 def test_only_zero_is_the_ground_of_an_index_map(common, ids):
     labels = np.full((20, 20), common, float)
     labels[0, :3] = 0, 1, 2
-    assert [c.id for c in learn_classes([read_marks(Scene(labels, "YX"))], None)] == ids
+    assert [c.id for c in learn_classes([read_annotations(Scene(labels, "YX"))], None)] == ids
 
 
 def test_palette_ids_and_colours_survive(cli):

@@ -52,6 +52,16 @@ class Basis(NamedTuple):
         return tensor
 
 
+def _pairs(at: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Places in a (frames, tiles, z, y, x) array, and partners further along each axis but the tiles' in turn."""
+    shape = np.array(valid.shape)
+    steps = np.diag(np.minimum([1, 0, LAG, LAG, LAG], shape // 2))
+    steps = steps[steps.any(axis=1)] if steps.any() else steps
+    ahead = np.minimum(at + steps[np.arange(at.shape[1]) % len(steps)].T, shape[:, None] - 1)
+    paired = valid[*ahead] & (ahead != at).any(axis=0)
+    return at[:, paired], ahead[:, paired]
+
+
 class Brightness(NamedTuple):
     """The denoised mean of a sample's bands at N of its pixels, in units of its deviation."""
 
@@ -89,28 +99,12 @@ class Brightness(NamedTuple):
             return basis.at(corners[at[0], at[1]].T + np.vstack([0 * at[0], at[2:]]))
 
         held = np.flatnonzero(valid)
-        chosen = held[
-            (np.arange(min(POINTS, max(len(held) // 3, min(len(held), FEW)))) * GOLDEN % 1 * len(held)).astype(int)
-        ]
+        count = min(POINTS, max(len(held) // 3, FEW), len(held))
+        chosen = held[(np.arange(count) * GOLDEN % 1 * len(held)).astype(int)]
         at = np.array(np.unravel_index(chosen, valid.shape))
-        design, steps = design_at(at), np.diag([len(valid) > 1, 0, *np.minimum(LAG, np.array(first.shape) // 2)])
-        steps = steps[steps.any(axis=1)] if steps.any() else steps
-        some = at[:, :FEW]
-        ahead = np.minimum(some + steps[np.arange(some.shape[1]) % len(steps)].T, np.array(valid.shape)[:, None] - 1)
-        paired = valid[*ahead] & (ahead != some).any(axis=0)
-        pairs = np.array([smooth[*some], smooth[*ahead]])[:, paired]
-        centre = design.mean(axis=0)
-        apart = design_at(ahead[:, paired]) - design[:FEW][paired]
+        design, (here, there) = design_at(at), _pairs(at[:, :FEW], valid)
+        centre, roughness = design.mean(axis=0), basis.roughness(design)
+        pairs = np.array([smooth[*here], smooth[*there]]), design_at(there) - design_at(here)
         return cls(
-            smooth[*at],
-            bands[:, *at],
-            design - centre,
-            centre,
-            pairs,
-            apart,
-            basis,
-            basis.roughness(design),
-            unit,
-            noise[0],
-            len(held),
+            smooth[*at], bands[:, *at], design - centre, centre, *pairs, basis, roughness, unit, noise[0], len(held)
         )

@@ -180,7 +180,9 @@ class PixelSites:
         )
 
         self.preferred = max(best_count(fit.objectives), 2)
-        self.estimated = not (settings.alpha or settings.gamma or settings.temper or settings.prior)
+        self.estimated = not any(
+            (settings.alpha, settings.beta, settings.gamma, settings.temper, settings.prior, settings.start)
+        )
 
         sweeps = int(np.clip(SITE_SWEEPS // count, FEWEST_SWEEPS, MOST_SWEEPS))
         thorough = sweeps > FEWEST_SWEEPS or starts_far(settings)

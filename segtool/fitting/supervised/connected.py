@@ -14,8 +14,8 @@ from segtool.features.overview import gather, overview, reduction_for
 from segtool.fitting.features import fit_features
 from segtool.fitting.labeller import WaveletLabeller
 from segtool.fitting.sample import StandardSample
+from segtool.image.annotations import Annotations
 from segtool.image.classes import Class
-from segtool.image.marks import Marks
 from segtool.image.scene import Scene
 from segtool.image.tiles import Window
 from segtool.models import mixture
@@ -48,9 +48,9 @@ class Enlarged:
         return filters.enlarge_window(self.frames[window.frame], self.factor, window)
 
 
-def _reduced_pins(scene: Scene, marks: Marks, frame: int, factor: int, classes: int) -> np.ndarray:
+def _reduced_pins(scene: Scene, annotations: Annotations, frame: int, factor: int, classes: int) -> np.ndarray:
     def reduce(block: Window) -> np.ndarray:
-        pins = marks.read(block)
+        pins = annotations.read(block)
         pins = np.pad(pins, [(0, 0), *((0, -n % factor) for n in pins.shape[1:])], constant_values=classes)
         return pins.reshape(len(pins), -1, factor, pins.shape[2] // factor, factor).min(axis=(2, 4))
 
@@ -89,7 +89,7 @@ def _solved(evidence: np.ndarray, edges: np.ndarray, valid: np.ndarray, pins: np
 
 
 def _grow_objects(
-    scene: Scene, marks: Marks, features: Features, classes: int, fixed: Any, rng: np.random.Generator
+    scene: Scene, annotations: Annotations, features: Features, classes: int, fixed: Any, rng: np.random.Generator
 ) -> tuple[ClassModel, Enlarged, Enlarged]:
     """Alternate colour mixtures and geodesic nearness on a reduced copy. `fixed` evidence replaces the mixtures.
 
@@ -97,7 +97,7 @@ def _grow_objects(
     """
     factor, frames = reduction_for(scene, WORKING_PIXELS), range(scene.frames)
     tones, valid = zip(*(overview(scene, frame, features, factor) for frame in frames), strict=True)
-    pins = [np.where(valid[f], _reduced_pins(scene, marks, f, factor, classes), classes) for f in frames]
+    pins = [np.where(valid[f], _reduced_pins(scene, annotations, f, factor, classes), classes) for f in frames]
     energies = [edge_energy(planes, 0.5) for planes in tones]
     edges = [energy / max(energy.mean(), 1e-9) for energy in energies]
     points, labels = np.concatenate([planes.reshape(len(planes), -1) for planes in tones], axis=1), list(pins)
@@ -121,7 +121,12 @@ def _grow_objects(
 
 
 def connect(
-    scene: Scene, marks: Marks, classes: list[Class], data: StandardSample, given: WaveletLabeller | None, seed: int
+    scene: Scene,
+    annotations: Annotations,
+    classes: list[Class],
+    data: StandardSample,
+    given: WaveletLabeller | None,
+    seed: int,
 ) -> WaveletLabeller:
     """Add nearness to the strokes. Where no labeller is `given`, colour mixtures are learned along with it."""
     features = fit_features(data, (natural_tone(data.bands),), edges=True)
@@ -132,8 +137,8 @@ def connect(
         return given.evidence(scene.read(outer), outer, window)[0]
 
     mixtures, near, opinion = _grow_objects(
-        scene, marks, features, len(classes), given and fixed, np.random.default_rng(seed)
+        scene, annotations, features, len(classes), given and fixed, np.random.default_rng(seed)
     )
     model = Model(features, mixtures, classes, TEMPER, LEVELS, edge_cue="gradient", band_names=data.band_names)
-    base = given or WaveletLabeller(model, None, TEMPER, marks=marks)
+    base = given or WaveletLabeller(model, None, TEMPER, annotations=annotations)
     return replace(base, terms=base.terms | {GEODESIC: near}, calibration=CALIBRATION, opinion=opinion)

@@ -9,8 +9,8 @@ import numpy as np
 from segtool.errors import SegtoolError
 from segtool.features.extract import Features
 from segtool.features.sparse import features_at
+from segtool.image.annotations import Annotations
 from segtool.image.classes import Class
-from segtool.image.marks import Marks
 from segtool.image.neighbours import places_of
 from segtool.image.pieces import pieces
 from segtool.image.scene import Scene
@@ -61,9 +61,11 @@ class Labelled(NamedTuple):
     pixels: int  # in those blocks
 
 
-def locate(scenes: Sequence[Scene], marks: Sequence[Marks], classes: list[Class], features: Features) -> Labelled:
+def locate(
+    scenes: Sequence[Scene], annotations: Sequence[Annotations], classes: list[Class], features: Features
+) -> Labelled:
     counts, blocks, count = np.zeros(len(classes) + 1, np.int64), list[list[Window]](), len(classes)
-    for scene, labels in zip(scenes, marks, strict=True):
+    for scene, labels in zip(scenes, annotations, strict=True):
         blocks.append([])
         for block in scene.blocks(plan_blocks(scene.extent, scene.bands, count, GROUP, features.reach).shape):
             if (pins := labels.read(block)).min() < count:
@@ -76,10 +78,10 @@ def locate(scenes: Sequence[Scene], marks: Sequence[Marks], classes: list[Class]
     return Labelled(blocks, counts[:count], int(counts.sum()))
 
 
-def _release(scenes: Sequence[Scene], scene: Scene, marks: Marks) -> None:
+def _release(scenes: Sequence[Scene], scene: Scene, annotations: Annotations) -> None:
     if len(scenes) > 2:
         scene.release()
-        marks.scene.release()
+        annotations.scene.release()
 
 
 def _strokes(pins: np.ndarray, classes: int) -> np.ndarray:
@@ -106,12 +108,12 @@ def _anywhere(shape: tuple[int, ...], where: Labelled, rng: np.random.Generator)
 
 
 def _from_block(
-    scene: Scene, marks: Marks, features: Features, where: Labelled, seed: int, number: int, block: Window
+    scene: Scene, annotations: Annotations, features: Features, where: Labelled, seed: int, number: int, block: Window
 ) -> Examples:
     counts, outer = where.counts, block.grown(features.reach, scene.extent)
     patch, inner = scene.read(outer), block.within(outer)
     values, valid = patch.values[:, *inner.slices], patch.valid[inner.slices]
-    pins = np.where(valid, marks.read(block), len(counts))
+    pins = np.where(valid, annotations.read(block), len(counts))
     rng, strokes = np.random.default_rng((seed, block.frame, *block.start)), _strokes(pins, len(counts)) + number
     marked = places_of(pins < len(counts))
     own, luck = pins[*marked], rng.random(marked.shape[1])
@@ -130,11 +132,16 @@ def _from_block(
 
 
 def gather(
-    scenes: Sequence[Scene], marks: Sequence[Marks], features: Features, where: Labelled, seed: int, workers: Workers
+    scenes: Sequence[Scene],
+    annotations: Sequence[Annotations],
+    features: Features,
+    where: Labelled,
+    seed: int,
+    workers: Workers,
 ) -> Examples:
     def from_block(task: tuple[int, int]) -> Examples:
         image, number = task
-        scene, own, blocks = scenes[image], marks[image], where.blocks[image]
+        scene, own, blocks = scenes[image], annotations[image], where.blocks[image]
         examples = _from_block(scene, own, features, where, seed, image << 40 | number << 23, blocks[number])
         if number + 1 == len(blocks):
             _release(scenes, scene, own)

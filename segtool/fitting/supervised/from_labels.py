@@ -21,8 +21,8 @@ from segtool.fitting.supervised.preprocessing import Preprocessing, best_preproc
 from segtool.fitting.supervised.selection import Candidate, Kinds, Learner, choose_members
 from segtool.fitting.supervised.trial import try_candidate
 from segtool.fitting.supervised.validation import LADDER, USUAL, Validation
+from segtool.image.annotations import Annotations, learn_classes
 from segtool.image.classes import Class, remember
-from segtool.image.marks import Marks, learn_classes
 from segtool.image.moments import Moments
 from segtool.image.sample import Sample
 from segtool.image.scene import Scene
@@ -55,23 +55,23 @@ def _plane_kinds(features: Features) -> np.ndarray:
     return np.repeat(["", *others], [tones, *others.values()])
 
 
-def labelled_classes(marks: Sequence[Marks], settings: Settings, ask: bool = False) -> list[Class]:
-    classes = learn_classes(marks, settings.unlabelled, ask)
+def labelled_classes(annotations: Sequence[Annotations], settings: Settings, ask: bool = False) -> list[Class]:
+    classes = learn_classes(annotations, settings.unlabelled, ask)
     if settings.classes not in (None, len(classes)):
         raise SegtoolError(f"the labels mark {len(classes)} classes but -k asks for {settings.classes}; drop -k")
     return classes
 
 
 def _reference(
-    likelihood: ClassModel, reading: Preprocessing, columns: np.ndarray, classes: list[Class], data: StandardSample
+    likelihood: ClassModel, prepared: Preprocessing, columns: np.ndarray, classes: list[Class], data: StandardSample
 ) -> Reference:
-    examples = reading.examples
+    examples = prepared.examples
     labels = np.r_[examples.labels, likelihood.log_likelihood(examples.unlabelled[columns]).argmax(axis=0)]
     values = np.concatenate([examples.values, examples.unlabelled_values], axis=1)
     reference = normalisation.reference_of(
-        values, labels, classes, reading.profiles or normalisation.profiles_of(data.sample)
+        values, labels, classes, prepared.profiles or normalisation.profiles_of(data.sample)
     )
-    return normalisation.normalising(reference, reading.profiles) if reading.profiles else reference
+    return normalisation.normalising(reference, prepared.profiles) if prepared.profiles else reference
 
 
 def _validation_folds(strokes: Folds, images: Folds) -> Folds | None:
@@ -110,9 +110,9 @@ def _plain_is_better(plain: Validation, flexible: Validation, folds: Folds | Non
 
 
 def _flat_classes(
-    reading: Preprocessing,
+    prepared: Preprocessing,
     sample: Sample,
-    marks: Sequence[Marks],
+    annotations: Sequence[Annotations],
     features: Features,
     taught: Moments,
     classes: list[Class],
@@ -120,33 +120,37 @@ def _flat_classes(
     workers: Workers,
 ) -> tuple[Fit, float] | None:
     """Gaussians grown over the unlabelled pixels too, if they leave only noise. No classifier does better then."""
-    data = standard_sample([each.corrected for each in reading.artefacts], settings, workers, sample)
-    pins = [marks[i].read(window) for i, window in zip(data.sample.sources, data.sample.windows, strict=True)]
+    data = standard_sample([each.corrected for each in prepared.artefacts], settings, workers, sample)
+    pins = [annotations[i].read(window) for i, window in zip(data.sample.sources, data.sample.windows, strict=True)]
     return grow_classes(data, features, taught, pins, classes, settings)
 
 
 def learn_from_labels(
-    scenes: Sequence[Scene], marks: Sequence[Marks], classes: list[Class], settings: Settings, workers: Workers
+    scenes: Sequence[Scene],
+    annotations: Sequence[Annotations],
+    classes: list[Class],
+    settings: Settings,
+    workers: Workers,
 ) -> tuple[Fit, list[Artefacts]]:
     count, light = len(classes), settings.light or "auto"
 
     def artefacts_of(image: int) -> Artefacts:
-        own = Artefacts.of(scenes[image], None, marks[image], count).with_field(light, count)
+        own = Artefacts.of(scenes[image], None, annotations[image], count).with_field(light, count)
         return own.released() if len(scenes) > 1 else own
 
     artefacts = list(workers.local.map(artefacts_of, range(len(scenes))))
     data = standard_sample([each.corrected for each in artefacts], settings, workers)
     features, flexible = _features(data, settings, count), _flexible_model(settings, count)
-    where, options = locate(scenes, marks, classes, features), _options(features, settings)
+    where, options = locate(scenes, annotations, classes, features), _options(features, settings)
     learner = Learner(_plane_kinds(features), count, settings.seed, workers.local)
-    reading = best_preprocessing(
+    prepared = best_preprocessing(
         artefacts,
-        lambda read: gather([each.corrected for each in read], marks, features, where, settings.seed, workers),
+        lambda read: gather([each.corrected for each in read], annotations, features, where, settings.seed, workers),
         lambda examples, folds: choose_members(learner, flexible, options, examples, folds)[1],
         count,
         settings,
     )
-    examples, strokes = reading.examples, by_stroke(reading.examples, count)
+    examples, strokes = prepared.examples, by_stroke(prepared.examples, count)
     remember(classes, Moments.of(examples.values, examples.labels, count))
 
     folds = _validation_folds(strokes, by_image(examples, count))
@@ -164,7 +168,9 @@ def learn_from_labels(
         # Features that look around a pixel never leave mere noise.
         if not options[0]:
             taught = Moments.of(examples.points[learner.columns(options[0])], examples.labels, count)
-            grown = _flat_classes(reading, data.sample, marks, features.only(()), taught, classes, settings, workers)
+            grown = _flat_classes(
+                prepared, data.sample, annotations, features.only(()), taught, classes, settings, workers
+            )
             flat = grown[0] if grown and (better or near or grown[1] >= trial.validation.recall) else None
         trial = plain if better or flat else trial
 
@@ -172,12 +178,12 @@ def learn_from_labels(
     smoothing, calibration = (validation.smoothing, validation.calibration) if folds else UNVALIDATED
     model = Model(features.only(candidate.kinds), likelihood, classes, *smoothing, validation.log_shares, calibration)
     model, details, *_ = flat or Fit(model, {})
-    model.reference = _reference(likelihood, reading, learner.columns(candidate.kinds), classes, data)
+    model.reference = _reference(likelihood, prepared, learner.columns(candidate.kinds), classes, data)
     model.band_names = data.band_names
-    model.light = light if flat or settings.light or any(each.light for each in reading.artefacts) else "none"
+    model.light = light if flat or settings.light or any(each.light for each in prepared.artefacts) else "none"
     details |= {"mode": "semi-supervised", "class_model": candidate.class_model} | _judgement(
         validation, classes, folds
     )
     if len(candidate.members) > 1:
         details["used"] = {"blend": ["+".join(member) or "pixel" for member in candidate.members]}
-    return Fit(model, details), reading.artefacts
+    return Fit(model, details), prepared.artefacts
