@@ -18,6 +18,7 @@ from segtool.image.scene import Scene
 
 PIXELS = 2**17
 EVIDENCE = 2**21  # pixels times classes
+FIELD_PIXELS, FIELD_TILE = 2**18, (1, 24, 24)  # many small tiles, or a field would follow what each happens to hold
 HOT_PIXELS = 2  # in a piece that is narrower than anything that came through a lens
 
 
@@ -75,10 +76,13 @@ class Artefacts:
         """See `estimate_field`. Speckle is no noise that it could see past."""
         if asked == "none" or self.sample.empty or (asked in PRICES and is_speckled(self.sample)):
             return self
-        seen = Brightness.of(self.sample.corrected(Correction(specks=self.outliers.specks)), self.scene)
+        sample = self.sample if self.sample.complete else lattice(self.scene, FIELD_PIXELS, FIELD_TILE)
+        if sample.empty:
+            return self
+        seen = Brightness.of(sample.corrected(Correction(specks=self.outliers.specks)), self.scene)
         if not (light := estimate_field(seen, asked, classes, means)):
             return self
-        spans = (light.at(w)[p.valid] for w, p in zip(self.sample.windows, self.sample.patches, strict=True))
+        spans = (light.at(w)[p.valid] for w, p in zip(sample.windows, sample.patches, strict=True))
         ends = np.quantile(np.concatenate(list(spans)).astype(float), [0, 1])
         return replace(self, light=light, light_range=(np.exp(ends) if light.kind == "gain" else ends).tolist())
 

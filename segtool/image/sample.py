@@ -81,9 +81,9 @@ def _lattice_windows(scene: Scene, pixels: float, tile: tuple[int, ...]) -> list
     return [Window(frame, tuple(at.tolist()), tuple((at + side).tolist())) for frame in frames for at in corners]
 
 
-def lattice(scene: Scene, pixels: int) -> Sample:
+def lattice(scene: Scene, pixels: int, square: tuple[int, ...] = TILE) -> Sample:
     """Everything, or tiles at even steps, the same in each of a few frames. Nothing else of the scene is read."""
-    tile = TILE if scene.extent[0] == 1 else CUBE
+    tile = square if scene.extent[0] == 1 else CUBE
     pixels = min(pixels * (4 if scene.extent[0] * scene.frames > 1 else 1), VALUES // 4 // scene.bands)
     if scene.pixels <= pixels:
         return everything([scene])

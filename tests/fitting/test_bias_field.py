@@ -6,6 +6,7 @@ from helpers import blobs, noisy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from segtool.fitting.artefacts import FIELD_PIXELS, FIELD_TILE
 from segtool.fitting.bias_field.basis import Brightness
 from segtool.fitting.bias_field.estimate import estimate_field
 from segtool.image.sample import lattice
@@ -18,7 +19,7 @@ Y, X = np.mgrid[-1:1:192j, -1:1:192j]
 
 def field_of(image, axes="YX", asked="auto", **known):
     scene = Scene(image, axes)
-    return estimate_field(Brightness.of(lattice(scene, 2**17), scene), asked, **known)
+    return estimate_field(Brightness.of(lattice(scene, FIELD_PIXELS, FIELD_TILE), scene), asked, **known)
 
 
 def values_of(field):
