@@ -76,7 +76,8 @@ class Artefacts:
         """See `estimate_field`. Speckle is no noise that it could see past."""
         if asked == "none" or self.sample.empty or (asked in PRICES and is_speckled(self.sample)):
             return self
-        sample = self.sample if self.sample.complete else lattice(self.scene, FIELD_PIXELS, FIELD_TILE)
+        enough = self.sample.complete or self.scene.extent[0] > 1  # a volume's cubes are small already
+        sample = self.sample if enough else lattice(self.scene, FIELD_PIXELS, FIELD_TILE)
         if sample.empty:
             return self
         seen = Brightness.of(sample.corrected(Correction(specks=self.outliers.specks)), self.scene)

@@ -18,7 +18,7 @@ STIFFNESS = 0.035  # times its roughness over the picture's variance
 CREDIT = 0.35  # of the fall in log T. At 1, a field would win by absorbing the picture
 # It is shrunk to nothing if it gains only the first, and taken whole from the second. Classes in a model of format 2
 # were fitted with a photograph's shading left in, so only `strong` light is taken out for them.
-PRICES = {"auto": (0.025, 0.05), "strong": (0.6, 1.0)}
+PRICES = {"auto": (0.03, 0.05), "strong": (0.6, 1.0)}
 BY_CHANCE = 8.0  # times what its terms would explain of the noise alone
 HOPELESS = 0.4  # a start that is this much worse than even light is not pursued
 MORE_CLASSES = 6  # that a field may uncover
