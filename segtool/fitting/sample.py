@@ -16,7 +16,8 @@ from segtool.settings import Settings
 
 PIXELS = 2**19
 VOXELS, VOLUME_TILE = 2**18, (8, 16, 16)  # a voxel costs the solver several times what a pixel does
-RARE = 8  # one tile in so many is chosen for what the others lack; more would skew the classes
+# One tile in so many is chosen for what the others lack. Without labels or a chain, many would skew the classes.
+RARE, RARE_UNSUPERVISED = 2, 8
 SUMMARY_CELLS = 2**20
 MOST_SUMMARISED = 2**31  # pixels; of a larger scene, blocks are skipped
 EVIDENCE = 2**25  # pixels times classes, in a sample

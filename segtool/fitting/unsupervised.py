@@ -10,7 +10,7 @@ from segtool.fitting.artefacts import Artefacts, on_one_scale
 from segtool.fitting.fit import Fit
 from segtool.fitting.mixture.classes import find_classes
 from segtool.fitting.mixture.objective import CLEAR, best_count
-from segtool.fitting.sample import StandardSample, standard_sample
+from segtool.fitting.sample import RARE_UNSUPERVISED, StandardSample, standard_sample
 from segtool.image.sample import Sample
 from segtool.image.scene import Scene
 from segtool.image.tiles import Window
@@ -50,7 +50,7 @@ def fit_unsupervised(
     def fit(artefacts: list[Artefacts], earlier: Sample | None = None) -> Unsupervised:
         artefacts = each_scene(lambda each: each.with_field(light, settings.classes), artefacts, workers)
         artefacts, profiles = on_one_scale(artefacts) if settings.normalise == "image" else (artefacts, [])
-        data = standard_sample([each.corrected for each in artefacts], settings, workers, earlier)
+        data = standard_sample([each.corrected for each in artefacts], settings, workers, earlier, RARE_UNSUPERVISED)
         fitted = find_classes(data, settings, list(map(atlas, data.sample.windows)) if atlas else [], least_gain)
         fitted.model.light = light
         if profiles and (reference := fitted.model.reference):

@@ -27,7 +27,6 @@ from segtool.runtime.workers import Workers
 from segtool.settings import Settings
 
 SMALLEST_PHOTOGRAPH = 64 * 64
-RARE = 2  # every other tile: what is rare must get a word or a class to start from, and the chain corrects the shares
 LEAST_GAIN = 0.6  # a chain merges classes more readily than it finds them, so its pilot has any that might be real
 
 
@@ -59,7 +58,7 @@ def _automatic_sites(scenes: Sequence[Scene], look: str, settings: Settings) -> 
 def observe(scenes: Sequence[Scene], settings: Settings, workers: Workers) -> Observation:
     """Pixels get a pilot fit. A given prior is the whole model, and allows for no artefacts."""
     artefacts = [] if settings.prior else find_artefacts(scenes, workers)
-    data = standard_sample([each.corrected for each in artefacts] or scenes, settings, workers, rare=RARE)
+    data = standard_sample([each.corrected for each in artefacts] or scenes, settings, workers)
     look = settings.look or classify(data)
     if data.bands.flat or settings.prior:
         return Observation(scenes, data, look, find_classes(data, settings))
