@@ -88,6 +88,13 @@ def batches():
     )
 
 
+def light():
+    """What looking for a bias field costs, without labels."""
+    photo_folder("small", 60, (256, 256))
+    usual, even = (segtool(f"wavelet-em small -k 3 {option}", 3) for option in ("", "--light none"))
+    show(f"60 small images, time over that under --light none ({usual.seconds:.1f} s)", usual.seconds / even.seconds)
+
+
 def collections():
     """hdp beside dp-mrf, and at 100 and 1,000 photos."""
     photo_folder("hundred", 100), photo_folder("thousand", 1000)

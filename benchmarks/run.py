@@ -6,13 +6,13 @@ import tempfile
 
 import objects
 import review
-from growth import batches, collections, depth, gigapixel, large, matrix, scaling
+from growth import batches, collections, depth, gigapixel, large, light, matrix, scaling
 from kinds import kinds
 from rivals import cuts, learning, volumes
 from sampler import ends, mixing, sampler, sharing
 
 USUAL = [cuts, scaling, depth, sampler, mixing, ends, sharing, collections, batches, learning, large, volumes, kinds]
-USUAL += [*objects.BENCHMARKS, *review.BENCHMARKS]
+USUAL += [light, *objects.BENCHMARKS, *review.BENCHMARKS]
 BY_NAME = {benchmark.__name__: benchmark for benchmark in (*USUAL, gigapixel, matrix)}
 
 if unknown := set(sys.argv[1:]) - set(BY_NAME):
