@@ -80,6 +80,11 @@ def spaced(points: np.ndarray) -> np.ndarray:
     return points[:, :: spacing_for(*points.shape)]
 
 
+def row_steps(planes: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """(D, N): `spaced` differences between valid neighbours along x."""
+    return spaced(valid_only(np.diff(planes, axis=3), valid[..., 1:] & valid[..., :-1]))
+
+
 def paired(points: np.ndarray, labels: np.ndarray, most: int = 8000) -> tuple[np.ndarray, np.ndarray]:
     """`spaced` points, with their own of N labels."""
     step = slice(None, None, len(labels) // most | 1)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from segtool.features.bands import Bands, spaced, valid_only
+from segtool.features.bands import Bands, row_steps, spaced, valid_only
 from segtool.features.feature import Feature, View
 
 TAIL = 0.005  # of the pixels, beyond black and beyond white
@@ -25,7 +25,7 @@ class Asinh(Feature):
         black, white = np.quantile(values, [TAIL, 1 - TAIL], axis=1)
         values, span = values.clip(black[:, None], white[:, None]), white - black + 1e-3
         skew = ((values - values.mean(axis=1, keepdims=True)) ** 3).mean(axis=1) / (values.std(axis=1) + 1e-3) ** 3
-        steps = np.abs(spaced(valid_only(np.diff(planes, axis=3), valid[..., 1:] & valid[..., :-1])))
+        steps = np.abs(row_steps(planes, valid))
         step = steps.sum(axis=1) / max(steps.shape[1], 1) / span
         knee = span * (KNEE + (step / NOISY) ** 2) / np.clip(skew / SKEWED, 0.01, 1)
         return cls(black.astype(np.float32), knee.astype(np.float32))

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from segtool.features.bands import Bands, principal_axes, spaced, valid_only
+from segtool.features.bands import Bands, principal_axes, row_steps, spaced, valid_only
 from segtool.features.feature import Feature, View
 
 COMPONENTS = 20
@@ -17,7 +17,7 @@ class Spectral(Feature):
 
     @classmethod
     def fit(cls, bands: Bands, planes: np.ndarray, valid: np.ndarray) -> Self:
-        steps = spaced(valid_only(np.diff(planes, axis=3), valid[..., 1:] & valid[..., :-1])).astype(float)
+        steps = row_steps(planes, valid).astype(float)
         noise = steps @ steps.T / max(2 * steps.shape[1], 1) + 1e-3 * np.eye(len(planes))
         whiten = np.linalg.inv(np.linalg.cholesky(noise))
         points = whiten @ spaced(valid_only(planes, valid))

@@ -39,8 +39,9 @@ def find_outliers(sample: Sample, explained: np.ndarray | None = None, largest: 
     # What fills a square or a large piece is part of the picture, and so are small pieces like it.
     sound = [np.column_stack([low, high]), *([] if explained is None else [explained])]
     sound += [patch.values[:, bulk.outside(*patch) & ~bulk.wild(*patch)] for patch in sample.patches]
-    low = np.min([np.hstack(sound).min(axis=1), *(_highest_plateau(patch, -1) for patch in sample.patches)], axis=0)
-    high = np.max([np.hstack(sound).max(axis=1), *(_highest_plateau(patch, 1) for patch in sample.patches)], axis=0)
+    held = np.hstack(sound)
+    low = np.min([held.min(axis=1), *(_highest_plateau(patch, -1) for patch in sample.patches)], axis=0)
+    high = np.max([held.max(axis=1), *(_highest_plateau(patch, 1) for patch in sample.patches)], axis=0)
     margin = (high - low) / 2
     specks = Specks(np.minimum(bulk.low, low - margin), np.maximum(bulk.high, high + margin), largest)
     count = sum(np.count_nonzero(specks.wild(*patch)) for patch in sample.patches)
